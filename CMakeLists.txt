@@ -1,0 +1,64 @@
+cmake_minimum_required(VERSION 3.20)
+project(tfjs_backend_xnnpack C)
+
+if(NOT EMSCRIPTEN)
+  message(FATAL_ERROR "Build with `npm run build`, which sets up Emscripten and XNNPACK.")
+endif()
+
+option(TFX_RELAXED "Use relaxed SIMD (FMA)" OFF)
+option(TFX_PROFILE "Keep function names in the binaries" OFF)
+option(TFX_TESTS "Build everything under ASan and UBSan, for the C tests" OFF)
+set(TFX_SOURCES_DIR "" CACHE PATH "The folder that holds xnnpack, pthreadpool and fxdiv")
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-msimd128 -mbulk-memory -mnontrapping-fptoint -ffp-contract=off
+                    $<$<BOOL:${TFX_RELAXED}>:-mrelaxed-simd>)
+
+if(TFX_TESTS)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_compile_options(${sanitizers} -O1 -UNDEBUG)
+endif()
+
+include(cmake/xnnpack.cmake)
+
+set(pthreadpool ${TFX_SOURCES_DIR}/pthreadpool/src)
+set(warnings -Wall -Wextra -Werror)
+
+# An archive, so that the linker passes it over when a binary has the real pool.
+add_library(serial_pool STATIC ${pthreadpool}/shim.c)
+target_link_libraries(serial_pool PRIVATE xnnpack)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER sources EXCLUDE REGEX "/src/threads/[^/]*$")
+add_library(runtime OBJECT ${sources})
+target_include_directories(runtime PUBLIC src)
+target_compile_options(runtime PRIVATE ${warnings})
+target_link_libraries(runtime PUBLIC xnnpack serial_pool)
+
+# Standalone: js/loader starts it, with none of Emscripten's JavaScript.
+function(add_binary name)
+  add_executable(${name} EXCLUDE_FROM_ALL ${ARGN})
+  target_link_libraries(${name} PRIVATE runtime)
+  set_target_properties(${name} PROPERTIES SUFFIX .wasm)
+  # -O1 keeps Binaryen from reordering the loops of src/kernels/products/unrolled.c.
+  target_link_options(${name} PRIVATE -O1 --no-entry -sSTANDALONE_WASM -sIMPORTED_MEMORY
+                      -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=1MB -sMAXIMUM_MEMORY=4GB
+                      -sSTACK_SIZE=256KB -Wl,--wrap=emscripten_resize_heap -Wno-version-check
+                      $<$<BOOL:${TFX_PROFILE}>:--profiling-funcs>)
+endfunction()
+
+add_binary(backend)
+
+# Workers run only parallel tasks, which touch no state of the C library. So both binaries link the
+# same objects and the same single-threaded library, and only the pool is compiled with atomics.
+add_binary(backend_threads src/threads/pool.c ${pthreadpool}/portable-api.c)
+set_source_files_properties(src/threads/pool.c PROPERTIES COMPILE_OPTIONS "${warnings}")
+target_include_directories(backend_threads SYSTEM PRIVATE ${pthreadpool})
+target_compile_options(backend_threads PRIVATE -matomics)
+target_link_options(backend_threads PRIVATE -Wl,--shared-memory,--no-check-features)
+
+if(TFX_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

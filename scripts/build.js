@@ -1,0 +1,56 @@
+// Usage: npm run build [-- --only relaxed,simd128,relaxed-threads,simd128-threads] [--profile]
+import { createHash } from 'node:crypto';
+import { readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { parseArgs } from 'node:util';
+import { binaryNames, buildBinaries } from './lib/binaries.js';
+import { buildModules, buildScript } from './lib/bundles.js';
+import { announce, main } from './lib/commands.js';
+import { generateSources } from './lib/generate.js';
+import { withLock } from './lib/lock.js';
+import { writeNotices } from './lib/notices.js';
+import { filesIn, root } from './lib/paths.js';
+import { unlessStamped } from './lib/stamp.js';
+import { buildTypes } from './lib/types.js';
+
+const stamp = join(root, 'dist/.inputs');
+
+function hashOfInputs(options) {
+  const files = ['src', 'js', 'cmake', 'scripts'].flatMap(filesIn);
+  const hash = createHash('sha256').update(JSON.stringify(options));
+  for (const file of [...files, 'CMakeLists.txt', 'package.json', 'tsconfig.json']) {
+    hash.update(file).update(readFileSync(join(root, file)));
+  }
+  return hash.digest('hex');
+}
+
+/** Enough to run from this checkout, and quick. */
+async function buildSome(names, options) {
+  const unknown = names.find((name) => !binaryNames.includes(name));
+  if (unknown !== undefined) {
+    throw new Error(`there is no binary '${unknown}': choose from ${binaryNames.join(', ')}`);
+  }
+  // A binary left from an earlier build might number its ops differently.
+  rmSync(join(root, 'dist'), { recursive: true, force: true });
+  await buildBinaries(names, options);
+  await buildModules();
+}
+
+async function buildPackage(options) {
+  await buildSome(binaryNames, options);
+  announce('Writing the script, the types and the notices');
+  await buildScript();
+  buildTypes();
+  await writeNotices();
+}
+
+await main(async () => {
+  const { only, profile = false } = parseArgs({
+    options: { only: { type: 'string' }, profile: { type: 'boolean' } },
+  }).values;
+  await withLock(join(root, 'build/package'), () => {
+    generateSources();
+    if (only !== undefined) return buildSome(only.split(','), { profile });
+    return unlessStamped(stamp, hashOfInputs({ profile }), () => buildPackage({ profile }));
+  });
+});

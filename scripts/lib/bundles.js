@@ -1,0 +1,73 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { build } from 'esbuild';
+import { root } from './paths.js';
+
+const core = '@tensorflow/tfjs-core';
+const common = { absWorkingDir: root, bundle: true, external: [core], target: 'es2020' };
+const extensions = { esm: '.js', cjs: '.cjs' };
+
+/** Points the imports of `embedded:NAME` at the modules in dist/embedded. */
+function embeddedBinaries(resolve) {
+  return {
+    name: 'embedded-binaries',
+    setup(bundler) {
+      bundler.onResolve({ filter: /^embedded:/ }, ({ path }) => resolve(path.split(':')[1]));
+    },
+  };
+}
+
+/** Options that leave the binaries as lazy imports, or lazy requires, of their own files. */
+function lazyBinaries(format) {
+  const resolve = (name) => ({ path: `./embedded/${name}${extensions[format]}`, external: true });
+  return {
+    plugins: [embeddedBinaries(resolve)],
+    supported: { 'dynamic-import': format === 'esm' },
+  };
+}
+
+/** Lets Node find the names that an ES module may import from CommonJS. */
+const commonJs = { format: 'cjs', platform: 'node' };
+
+function bundleEntry(name, format, options) {
+  return build({
+    ...common,
+    ...(format === 'cjs' ? commonJs : { format }),
+    ...lazyBinaries(format),
+    entryPoints: [`js/${name}.ts`],
+    outfile: `dist/${name}${extensions[format]}`,
+    ...options,
+  });
+}
+
+/** The whole backend as a function of the tfjs namespace, which it then need not import. */
+async function functionOfTf(options) {
+  const entry = { entryPoints: ['js/index.ts'], format: 'cjs', write: false };
+  const { outputFiles } = await build({ ...common, ...entry, ...options });
+  const body = outputFiles[0].text.replaceAll(`require("${core}")`, 'givenTensorFlow');
+  return `function registerOn(givenTensorFlow) {
+const module = {};
+${body}return module.exports;
+}`;
+}
+
+/** The entry points that Node and bundlers import. */
+export async function buildModules() {
+  await bundleEntry('index', 'esm');
+  await bundleEntry('index', 'cjs');
+  await bundleEntry('external', 'esm');
+  await bundleEntry('external', 'cjs', {
+    define: { 'import.meta.url': 'moduleUrl' },
+    banner: { js: `"use strict";\nconst moduleUrl = require('url').pathToFileURL(__filename);` },
+  });
+  const [esm, cjs] = await Promise.all(['esm', 'cjs'].map(lazyBinaries).map(functionOfTf));
+  writeFileSync(join(root, 'dist/register.js'), `export ${esm}\n`);
+  writeFileSync(join(root, 'dist/register.cjs'), `exports.registerOn = ${cjs};\n`);
+}
+
+/** One file with all four binaries, as a script tag has no way to name a second. */
+export async function buildScript() {
+  const inline = (name) => ({ path: join(root, `dist/embedded/${name}.js`) });
+  const registerOn = await functionOfTf({ plugins: [embeddedBinaries(inline)], minify: true });
+  writeFileSync(join(root, 'dist/tf-backend-xnnpack.min.js'), `tf.wasm = (${registerOn})(tf);\n`);
+}

@@ -1,0 +1,24 @@
+import { announce } from './commands.js';
+
+async function passes(name, check) {
+  announce(`Checking ${name}`);
+  try {
+    await check();
+    return true;
+  } catch (error) {
+    console.error(error.message);
+    return false;
+  }
+}
+
+/** Runs the checks asked for, or else all but the optional ones, and goes on past a failure. */
+export async function runChecks(checks, asked, optional = []) {
+  const all = Object.keys(checks);
+  const unknown = asked.find((name) => !all.includes(name));
+  if (unknown) throw new Error(`there is no '${unknown}': choose from ${all.join(', ')}`);
+  const names = asked.length > 0 ? asked : all.filter((name) => !optional.includes(name));
+  const failed = [];
+  for (const name of names) if (!(await passes(name, checks[name]))) failed.push(name);
+  if (failed.length > 0) throw new Error(`these failed: ${failed.join(', ')}`);
+  announce(`Passed: ${names.join(', ')}`);
+}
