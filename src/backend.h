@@ -1,0 +1,94 @@
+/* The public interface of the runtime. One thread calls it, tfx_thread_main excepted. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define TFX_EXPORT(name) __attribute__((export_name(#name))) name
+
+/* Names a tensor's storage. Zero is never a valid id. */
+typedef uint32_t TfxId;
+
+typedef enum { TFX_OK, TFX_BAD_INPUT, TFX_OUT_OF_MEMORY } TfxStatus;
+
+/* bool takes one byte, 0 or 1. complex64 is an interleaved pair of floats. */
+typedef enum { TFX_FLOAT32, TFX_INT32, TFX_BOOL, TFX_COMPLEX64 } TfxDtype;
+
+/* Each "%d" in the message stands for the next of the values. */
+typedef struct {
+  const char* message;
+  int32_t values[5];
+} TfxError;
+
+/* The cause of the latest failure. */
+const TfxError* TFX_EXPORT(tfx_error)(void);
+
+/* Returns storage for the caller to fill before its first use, or 0 when memory runs out. */
+TfxId TFX_EXPORT(tfx_tensor_create)(uint32_t bytes);
+
+/* Returns a tensor's values, running the queue if they are pending, or NULL on failure. */
+void* TFX_EXPORT(tfx_tensor_data)(TfxId id);
+
+/* Gives up the caller's claim. Queued ops keep the values for as long as they need them. */
+void TFX_EXPORT(tfx_tensor_release)(TfxId id);
+
+/* Returns room for a record of that many words, valid until the next call, or NULL. */
+int32_t* TFX_EXPORT(tfx_record_buffer)(uint32_t words);
+
+/* Checks one op and queues it. Any sequence of words gives a result or a status.
+ *
+ *   record  = op, input count, output count, inputs..., outputs..., parameters...
+ *   operand = id, dtype, rank, dimensions...
+ *
+ * On success each output's id word holds a new tensor, which the caller must release. */
+TfxStatus TFX_EXPORT(tfx_record)(int32_t* words, uint32_t count);
+
+/* Whether the queue has reached its bound in ops or bytes, so that the caller should flush. */
+bool TFX_EXPORT(tfx_queue_is_full)(void);
+
+/* Computes every pending tensor. After a failure no tensor is spoiled, and it can be retried. */
+TfxStatus TFX_EXPORT(tfx_flush)(void);
+
+typedef enum {
+  TFX_SPLIT_EVERY_OP, /* Split work over threads however small it is. */
+  TFX_LARGE_TILES,    /* The engine keeps fifteen vectors in registers across a loop. */
+  TFX_DESCRIBE_PLANS, /* Keep text for tfx_take_plan_text. */
+  TFX_FAIL_ALLOCATION /* Fail the nth allocation from now, once. Zero disarms. */
+} TfxOption;
+
+void TFX_EXPORT(tfx_set_option)(TfxOption option, uint32_t value);
+
+typedef enum {
+  TFX_TENSOR_BYTES,
+  TFX_PEAK_TENSOR_BYTES, /* Since it was last asked for. */
+  TFX_CACHE_BYTES,
+  TFX_PENDING_OPS
+} TfxStatistic;
+
+uint32_t TFX_EXPORT(tfx_statistic)(TfxStatistic statistic);
+
+/* Describes the plans that ran since the last call, one step a line. */
+const char* TFX_EXPORT(tfx_take_plan_text)(void);
+
+/* Drops every tensor, queued op and cache entry. */
+void TFX_EXPORT(tfx_reset)(void);
+
+bool TFX_EXPORT(tfx_uses_relaxed_simd)(void);
+
+/* Only the threaded binaries have the rest. The host makes the workers: each instantiates the
+ * module on the same memory, moves its stack pointer, and stays in tfx_thread_main. */
+
+/* Splits work over `count` threads from now on, of which the caller is number 0. Called once.
+ * `may_block` is false where the caller must not sleep, as on a browser's main thread. */
+TfxStatus TFX_EXPORT(tfx_threads_start)(uint32_t count, bool may_block);
+
+/* The first value of a worker's stack pointer. */
+void* TFX_EXPORT(tfx_thread_stack)(uint32_t thread);
+
+/* Serves the pool until tfx_threads_stop. */
+void TFX_EXPORT(tfx_thread_main)(uint32_t thread);
+
+/* Called by a worker that trapped, so that the caller traps too rather than wait for ever. */
+void TFX_EXPORT(tfx_thread_trapped)(void);
+
+void TFX_EXPORT(tfx_threads_stop)(void);

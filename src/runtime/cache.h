@@ -1,0 +1,43 @@
+/* The one cache, of packed weights and of plans. It never holds a result. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "runtime/arena.h"
+
+typedef struct CacheEntry {
+  void* value;
+  Arena arena;   /* More memory that dies with the entry. */
+  uint32_t pins; /* The entry stays while this is not zero. */
+
+  /* Private. */
+  struct CacheEntry *newer, *older, *next_in_chain;
+  TfxId owner;
+  uint32_t hash, epoch;
+  size_t key_bytes, bytes;
+  char key[];
+} CacheEntry;
+
+typedef struct {
+  TfxId owner; /* The tensor that the entry dies with. Plans have none. */
+  const void* data;
+  size_t bytes; /* A multiple of four. */
+} CacheKey;
+
+/* An entry that is found or added stays at least until the next cache_advance. */
+CacheEntry* cache_find(CacheKey key);
+
+/* Returns an entry with room for the value, or NULL. It takes over the arena if it succeeds. */
+CacheEntry* cache_add(CacheKey key, uint64_t value_bytes, Arena arena);
+
+void cache_remove(CacheEntry* entry);
+void cache_remove_owned_by(TfxId owner);
+
+/* Ends the use of all unpinned entries, and trims the cache to its limit. */
+void cache_advance(void);
+
+/* Removes every entry that is not in use. */
+void cache_clear(void);
+
+size_t cache_bytes(void);
