@@ -1,0 +1,95 @@
+#include "kernels/elementwise/broadcast.h"
+
+#include "kernels/simd.h"
+
+enum { LONG_STEP = 8 * LANES };
+
+static int32_t dim_from_end(const Operand* operand, int32_t place) {
+  return place < operand->rank ? operand->dims[operand->rank - 1 - place] : 1;
+}
+
+bool broadcasts_to(const Operand* operand, const Operand* shape) {
+  for (int32_t place = 0; place < operand->rank; place++) {
+    const int32_t size = dim_from_end(operand, place);
+    if (size != 1 && size != dim_from_end(shape, place)) return false;
+  }
+  return true;
+}
+
+void broadcast_init(Broadcast* broadcast, const Operand* operand, const Operand* shape) {
+  broadcast->data = operand->data;
+  broadcast->is_bool = operand->dtype == TFX_BOOL;
+  size_t rank = 0;
+  size_t stride = 1;
+  for (int32_t place = 0; place < shape->rank; place++) {
+    const size_t size = dim_from_end(shape, place);
+    if (size == 1) continue;
+    const bool repeats = dim_from_end(operand, place) == 1;
+    if (rank != 0 && repeats == (broadcast->axes[rank - 1].stride == 0)) {
+      broadcast->axes[rank - 1].size *= size;
+    } else {
+      broadcast->axes[rank].size = size;
+      broadcast->axes[rank++].stride = repeats ? 0 : stride;
+    }
+    if (!repeats) stride *= size;
+  }
+  if (rank == 0) {
+    broadcast->axes[0].size = 1;
+    broadcast->axes[rank++].stride = 0;
+  }
+  broadcast->rank = rank;
+}
+
+size_t broadcast_period(const Broadcast* broadcast) {
+  size_t rank = broadcast->rank;
+  if (broadcast->axes[rank - 1].stride == 0) rank--;
+  size_t period = 1;
+  for (size_t axis = 0; axis < rank; axis++) period *= broadcast->axes[axis].size;
+  return period;
+}
+
+ALWAYS_INLINE void read_run(const Broadcast* broadcast, size_t offset, size_t count, int32_t* to) {
+  const uint8_t* bytes = (const uint8_t*)broadcast->data + offset;
+  const int32_t* words = (const int32_t*)broadcast->data + (broadcast->is_bool ? 0 : offset);
+  if (broadcast->axes[0].stride == 0) {
+    const v128_t lanes = wasm_i32x4_splat(broadcast->is_bool ? *bytes : *words);
+    size_t i = 0;
+    for (; i + LONG_STEP <= count; i += LONG_STEP) {
+      UNROLL
+      for (size_t j = 0; j < LONG_STEP; j += LANES) wasm_v128_store(to + i + j, lanes);
+    }
+    for (; i < count; i += LANES) wasm_v128_store(to + i, lanes);
+  } else if (broadcast->is_bool) {
+    for (size_t i = 0; i < count; i += LANES) {
+      const v128_t halves = wasm_u16x8_extend_low_u8x16(wasm_v128_load32_zero(bytes + i));
+      wasm_v128_store(to + i, wasm_u32x4_extend_low_u16x8(halves));
+    }
+  } else {
+    for (size_t i = 0; i < count; i += LANES) wasm_v128_store(to + i, wasm_v128_load(words + i));
+  }
+}
+
+void broadcast_read(const Broadcast* broadcast, size_t start, size_t count, int32_t* lanes) {
+  size_t position[MAX_RANK];
+  size_t row = 0;
+  size_t column = start % broadcast->axes[0].size;
+  size_t rest = start / broadcast->axes[0].size;
+  for (size_t axis = 1; axis < broadcast->rank; axis++) {
+    position[axis] = rest % broadcast->axes[axis].size;
+    rest /= broadcast->axes[axis].size;
+    row += position[axis] * broadcast->axes[axis].stride;
+  }
+  while (count != 0) {
+    const size_t run = min_size(count, broadcast->axes[0].size - column);
+    read_run(broadcast, row + column * broadcast->axes[0].stride, run, lanes);
+    lanes += run;
+    count -= run;
+    column = 0;
+    for (size_t axis = 1; axis < broadcast->rank; axis++) {
+      row += broadcast->axes[axis].stride;
+      if (++position[axis] < broadcast->axes[axis].size) break;
+      row -= position[axis] * broadcast->axes[axis].stride;
+      position[axis] = 0;
+    }
+  }
+}

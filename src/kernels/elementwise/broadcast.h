@@ -1,0 +1,24 @@
+/* Reads an operand as 32-bit lanes, in the element order of a shape that it broadcasts to. */
+#pragma once
+
+#include "runtime/node.h"
+
+typedef struct {
+  const void* data;
+  bool is_bool;
+  /* Merged axes, innermost first. A stride of zero repeats. */
+  size_t rank;
+  struct {
+    size_t size, stride;
+  } axes[MAX_RANK];
+} Broadcast;
+
+bool broadcasts_to(const Operand* operand, const Operand* shape);
+
+void broadcast_init(Broadcast* broadcast, const Operand* operand, const Operand* shape);
+
+/* After this many elements the lanes repeat. */
+size_t broadcast_period(const Broadcast* broadcast);
+
+/* Fills `lanes` with elements [start, start + count), and up to three more with garbage. */
+void broadcast_read(const Broadcast* broadcast, size_t start, size_t count, int32_t* lanes);

@@ -1,0 +1,66 @@
+/* a to the power b. The exponent magnifies any error in log a, so all but the smallest
+ * terms of each series are doubles. */
+#include "kernels/elementwise/rows.h"
+#include "kernels/simd_math.h"
+
+typedef double Doubles __attribute__((vector_size(LANES * sizeof(double))));
+
+#define WIDENED(floats) __builtin_convertvector((__f32x4)(floats), Doubles)
+
+/* The compiler would convert these one lane at a time. */
+ALWAYS_INLINE v128_t narrowed(Doubles x) {
+  const v128_t low = wasm_f32x4_demote_f64x2_zero((v128_t)__builtin_shufflevector(x, x, 0, 1));
+  const v128_t high = wasm_f32x4_demote_f64x2_zero((v128_t)__builtin_shufflevector(x, x, 2, 3));
+  return wasm_i64x2_shuffle(low, high, 0, 2);
+}
+
+/* For positive, normal a = 2^n m: log m is 2 atanh(s), with s = (m - 1) / (m + 1). */
+ALWAYS_INLINE Doubles binary_logarithm(v128_t a) {
+  v128_t exponent;
+  const Doubles m = WIDENED(simd_log_split(a, &exponent));
+  const Doubles s = (m - 1) / (m + 1);
+  const v128_t z = narrowed(s * s);
+  const v128_t tail = POLYNOMIAL(z, 1.0f / 5, 1.0f / 7, 1.0f / 9, 1.0f / 11);
+  const Doubles series = 1 + s * s * (1. / 3 + WIDENED(wasm_f32x4_mul(z, tail)));
+  return WIDENED(wasm_f32x4_convert_i32x4(exponent)) + s * (2 / M_LN2) * series;
+}
+
+/* 2^y, given the whole number n nearest to y, for which 2^n must be a normal float. */
+ALWAYS_INLINE v128_t binary_exponential(Doubles y, v128_t n) {
+  const Doubles r = (y - WIDENED(n)) * M_LN2;
+  const v128_t tail = POLYNOMIAL(narrowed(r), 1.0f / 6, 1.0f / 24, 1.0f / 120, 1.0f / 720,
+                                 1.0f / 5040, 1.0f / 40320);
+  const Doubles near_one = 1 + r + r * r * (0.5 + r * WIDENED(tail));
+  const v128_t scale = wasm_i32x4_shl(wasm_i32x4_trunc_sat_f32x4(n), MANTISSA_BITS);
+  return wasm_i32x4_add(narrowed(near_one), scale);
+}
+
+static v128_t with_rare_lanes(v128_t a, v128_t b, v128_t ordinary, v128_t results) {
+  __f32x4 y = (__f32x4)results;
+#pragma clang loop unroll(disable)
+  for (size_t i = 0; i < LANES; i++) {
+    if (!((__i32x4)ordinary)[i]) y[i] = powf(((__f32x4)a)[i], ((__f32x4)b)[i]);
+  }
+  return (v128_t)y;
+}
+
+/* libm takes the lanes whose base or result is not a positive, normal float. */
+ALWAYS_INLINE v128_t general_power(v128_t a, v128_t b) {
+  const Doubles y = WIDENED(b) * binary_logarithm(a);
+  const v128_t n = wasm_f32x4_nearest(narrowed(y));
+  const v128_t normal =
+      wasm_v128_and(wasm_f32x4_ge(a, SPLAT(0x1p-126f)), wasm_f32x4_lt(a, SPLAT(INFINITY)));
+  const v128_t ordinary = wasm_v128_and(normal, wasm_f32x4_lt(wasm_f32x4_abs(n), SPLAT(126.0f)));
+  const v128_t results = binary_exponential(y, n);
+  return wasm_i32x4_all_true(ordinary) ? results : with_rare_lanes(a, b, ordinary, results);
+}
+
+/* Squares and cubes are most of the powers in losses and activations. */
+ALWAYS_INLINE v128_t power(v128_t a, v128_t b) {
+  const v128_t square = wasm_f32x4_mul(a, a);
+  if (wasm_i32x4_all_true(wasm_f32x4_eq(b, SPLAT(2.0f)))) return square;
+  if (wasm_i32x4_all_true(wasm_f32x4_eq(b, SPLAT(3.0f)))) return wasm_f32x4_mul(square, a);
+  return general_power(a, b);
+}
+
+VECTOR_ROW(pow, power(a, b))

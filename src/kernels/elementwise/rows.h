@@ -1,0 +1,82 @@
+/* The loops behind the rows. Each macro defines `name_row` from an expression of the arguments
+ * a, b, c and the constants k0, k1. */
+#pragma once
+
+#include "kernels/elementwise/functions.h"
+#include "kernels/simd.h"
+
+#define UNUSED __attribute__((unused))
+
+enum {
+#define FUNCTION(name, arity, ...) ARITY_##name = arity,
+#include "functions.def"
+#undef FUNCTION
+};
+
+typedef v128_t VectorFunction(v128_t a, v128_t b, v128_t c, v128_t k0, v128_t k1);
+
+typedef struct {
+  char* out;
+  const char* arguments[MAX_ARITY];
+  v128_t k0;
+  v128_t k1;
+} RowCursor;
+
+ALWAYS_INLINE void advance_row(RowCursor* at, VectorFunction function, size_t arity,
+                               size_t vectors) {
+  UNROLL
+  for (size_t v = 0; v < vectors; v++) {
+    const size_t offset = v * sizeof(v128_t);
+    const v128_t a = wasm_v128_load(at->arguments[0] + offset);
+    const v128_t b = arity > 1 ? wasm_v128_load(at->arguments[1] + offset) : a;
+    const v128_t c = arity > 2 ? wasm_v128_load(at->arguments[2] + offset) : a;
+    wasm_v128_store(at->out + offset, function(a, b, c, at->k0, at->k1));
+  }
+  at->out += vectors * sizeof(v128_t);
+  UNROLL
+  for (size_t i = 0; i < arity; i++) at->arguments[i] += vectors * sizeof(v128_t);
+}
+
+ALWAYS_INLINE void vector_row(RowCursor at, size_t count, VectorFunction function, size_t arity,
+                              size_t unroll) {
+  if (unroll > 1) {
+#pragma clang loop unroll(disable)
+    for (; count >= unroll * LANES; count -= unroll * LANES) {
+      advance_row(&at, function, arity, unroll);
+    }
+  }
+#pragma clang loop unroll(disable)
+  for (; count != 0; count -= LANES) advance_row(&at, function, arity, 1);
+}
+
+#define ROW(name)                                                                       \
+  void name##_row(size_t count, void* out, const void* a_row, UNUSED const void* b_row, \
+                  UNUSED const void* c_row, UNUSED const Constant constants[2])
+
+#define UNROLLED_ROW(name, unroll, expression)                                       \
+  ALWAYS_INLINE v128_t name##_of_vectors(v128_t a, UNUSED v128_t b, UNUSED v128_t c, \
+                                         UNUSED v128_t k0, UNUSED v128_t k1) {       \
+    return expression;                                                               \
+  }                                                                                  \
+  ROW(name) {                                                                        \
+    const RowCursor start = {out,                                                    \
+                             {a_row, b_row, c_row},                                  \
+                             wasm_v128_load32_splat(constants),                      \
+                             wasm_v128_load32_splat(constants + 1)};                 \
+    vector_row(start, count, name##_of_vectors, ARITY_##name, unroll);               \
+  }
+
+/* For functions so cheap that the loop itself would show. */
+#define FAST_ROW(name, expression) UNROLLED_ROW(name, 4, expression)
+
+#define VECTOR_ROW(name, expression) UNROLLED_ROW(name, 1, expression)
+
+/* For functions of one or two arguments that have no vector form. */
+#define SCALAR_ROW(name, Argument, Result, expression)                                            \
+  ROW(name) {                                                                                     \
+    _Pragma("clang loop unroll(disable) vectorize(disable)") for (size_t i = 0; i < count; i++) { \
+      const Argument a = ((const Argument*)a_row)[i];                                             \
+      UNUSED const Argument b = ARITY_##name > 1 ? ((const Argument*)b_row)[i] : a;               \
+      ((Result*)out)[i] = expression;                                                             \
+    }                                                                                             \
+  }

@@ -1,0 +1,243 @@
+/* Resizing of [batch, height, width, channels] images, and its gradient. Parameters: whether it is
+ * bilinear or takes the nearest pixel, aligns the corners, and uses half-pixel centres. */
+#include <math.h>
+#include <string.h>
+
+#include "kernels/add_scaled.h"
+#include "runtime/memory.h"
+#include "runtime/node.h"
+#include "runtime/parallel.h"
+
+enum { BILINEAR, ALIGN_CORNERS, HALF_PIXEL, RESIZE_PARAMS };
+
+/* A resized position lies `fraction` of the way between two offsets in the source image. */
+typedef struct {
+  size_t low, high;
+  float fraction;
+} Sample;
+
+typedef struct {
+  float *source, *resized;
+  bool is_bilinear;
+  size_t height, width, channels; /* Of the resized image. */
+  size_t source_size;             /* Of one image. */
+  const Sample *rows, *columns;
+  ThreadScratch lines;
+} Resize;
+
+static Status check_images(const Node* node, const Operand* source, const Operand* resized) {
+  WELL_FORMED(node->param_count == RESIZE_PARAMS && source->rank == 4);
+  WELL_FORMED(is_kind(resized, source->dtype, 4));
+  WELL_FORMED(source->dims[0] == resized->dims[0] && source->dims[3] == resized->dims[3]);
+  REQUIRE(source->size > 0 || resized->size == 0, "an empty image cannot be resized to %d by %d",
+          resized->dims[1], resized->dims[2]);
+  return TFX_OK;
+}
+
+/* Positions are computed in float64, so that a tie falls where it does on the cpu backend. */
+static void sample_axis(Sample* samples, const int32_t* params, size_t from, size_t to,
+                        size_t stride) {
+  const bool aligns = params[ALIGN_CORNERS] && to > 1;
+  const double scale = (double)(from - aligns) / (to - aligns), last = from - 1;
+  const double half = params[HALF_PIXEL] ? 0.5 : 0;
+  for (size_t index = 0; index < to; index++) {
+    double position = scale * (index + half);
+    if (params[BILINEAR]) {
+      position -= half;
+    } else {
+      position = floor(params[ALIGN_CORNERS] ? position + 0.5 : position);
+    }
+    position = position < 0 ? 0 : position > last ? last : position;
+    const size_t low = position, high = ceil(position);
+    samples[index] = (Sample){low * stride, high * stride, position - low};
+  }
+}
+
+static Status resize_begin(Resize* resize, const Node* node, const Operand* source,
+                           const Operand* resized) {
+  const size_t height = resized->dims[1], width = resized->dims[2], channels = resized->dims[3];
+  Sample* samples = scratch_allocate(((uint64_t)height + width) * sizeof *samples);
+  TRY_ALLOC(samples);
+  sample_axis(samples, node->params, source->dims[1], height, source->dims[2] * channels);
+  sample_axis(samples + height, node->params, source->dims[2], width, channels);
+  *resize = (Resize){
+      .source = source->data,
+      .resized = resized->data,
+      .is_bilinear = node->params[BILINEAR],
+      .height = height,
+      .width = width,
+      .channels = channels,
+      .source_size = dims_product(source, 1, 4),
+      .rows = samples,
+      .columns = samples + height,
+  };
+  return TFX_OK;
+}
+
+ALWAYS_INLINE v128_t lerp(const float* low, const float* high, v128_t fraction) {
+  const v128_t start = wasm_v128_load(low);
+  return simd_madd(wasm_f32x4_sub(wasm_v128_load(high), start), fraction, start);
+}
+
+/* Goes as far as whole blocks reach, and returns how far that is. */
+ALWAYS_INLINE size_t lerp_blocks(const float* low, const float* high, v128_t fraction, float* to,
+                                 size_t count) {
+  enum { BLOCK = 4 * LANES };
+  NO_UNROLL
+  for (size_t left = count / BLOCK; left != 0; left--, low += BLOCK, high += BLOCK, to += BLOCK) {
+    UNROLL
+    for (size_t at = 0; at < BLOCK; at += LANES) {
+      wasm_v128_store(to + at, lerp(low + at, high + at, fraction));
+    }
+  }
+  return count - count % BLOCK;
+}
+
+/* Resizes one row of the source along its width. It may write a vector past the end of `line`. */
+static void stretch_line(const Resize* resize, const float* row, float* line) {
+  const size_t channels = resize->channels;
+  const Sample *column = resize->columns, *end = column + resize->width;
+  for (; channels <= LANES && column < end; column++, line += channels) {
+    const v128_t fraction = wasm_v128_load32_splat(&column->fraction);
+    wasm_v128_store(line, lerp(row + column->low, row + column->high, fraction));
+  }
+  for (; column < end; column++, line += channels) {
+    const float *low = row + column->low, *high = row + column->high;
+    const v128_t fraction = wasm_v128_load32_splat(&column->fraction);
+    for (size_t at = lerp_blocks(low, high, fraction, line, channels); at < channels; at += LANES) {
+      wasm_v128_store(line + at, lerp(low + at, high + at, fraction));
+    }
+  }
+}
+
+static void blend_lines(const float* top, const float* bottom, float fraction, float* to,
+                        size_t count) {
+  const v128_t fractions = wasm_f32x4_splat(fraction);
+  size_t at = lerp_blocks(top, bottom, fractions, to, count);
+  for (; at + LANES <= count; at += LANES) {
+    wasm_v128_store(to + at, lerp(top + at, bottom + at, fractions));
+  }
+  simd_store_some(to + at, lerp(top + at, bottom + at, fractions), count - at);
+}
+
+/* The two latest stretched rows of the source, which neighbouring output rows share. */
+typedef struct {
+  const float* rows[2];
+  float* lines[2];
+} LineCache;
+
+/* Returns `row` stretched, and never gives up the line of the row `kept`. */
+static const float* line_of(const Resize* resize, LineCache* cache, const float* row,
+                            const float* kept) {
+  if (cache->rows[0] == row) return cache->lines[0];
+  if (cache->rows[1] == row) return cache->lines[1];
+  const size_t slot = cache->rows[0] == kept;
+  cache->rows[slot] = row;
+  stretch_line(resize, row, cache->lines[slot]);
+  return cache->lines[slot];
+}
+
+static void bilinear_rows(const void* context, size_t begin, size_t end, size_t thread) {
+  const Resize* resize = context;
+  const size_t length = resize->width * resize->channels;
+  float* lines = thread_scratch(resize->lines, thread);
+  LineCache cache = {.lines = {lines, lines + round_up(length, LANES) + LANES}};
+  for (size_t row = begin; row < end; row++) {
+    const float* image = resize->source + row / resize->height * resize->source_size;
+    const Sample sample = resize->rows[row % resize->height];
+    const float* top = line_of(resize, &cache, image + sample.low, image + sample.high);
+    const float* bottom = line_of(resize, &cache, image + sample.high, image + sample.low);
+    blend_lines(top, bottom, sample.fraction, resize->resized + row * length, length);
+  }
+}
+
+static void pick_pixels(const Resize* resize, const float* row, float* to) {
+  const size_t channels = resize->channels;
+  const Sample *column = resize->columns, *end = column + resize->width;
+  /* A small pixel is stored as a whole vector while later pixels will overwrite the excess. */
+  for (; channels <= LANES && end - column >= LANES; column++, to += channels) {
+    wasm_v128_store(to, wasm_v128_load(row + column->low));
+  }
+  for (; column < end; column++, to += channels) {
+    const float* from = row + column->low;
+    size_t at = 0;
+    for (; at + LANES <= channels; at += LANES) wasm_v128_store(to + at, wasm_v128_load(from + at));
+    simd_store_some(to + at, wasm_v128_load(from + at), channels - at);
+  }
+}
+
+static void nearest_rows(const void* context, size_t begin, size_t end, size_t thread) {
+  (void)thread;
+  const Resize* resize = context;
+  const size_t length = resize->width * resize->channels;
+  const float* previous = NULL;
+  for (size_t row = begin; row < end; row++) {
+    const float* image = resize->source + row / resize->height * resize->source_size;
+    const float* from = image + resize->rows[row % resize->height].low;
+    float* to = resize->resized + row * length;
+    if (from == previous) {
+      memcpy(to, to - length, length * sizeof *to);
+    } else {
+      pick_pixels(resize, from, to);
+    }
+    previous = from;
+  }
+}
+
+/* resize(images), of float32. The nearest pixel can be int32 too. */
+Status resize_check(const Node* node) {
+  TRY(check_images(node, node->inputs, node->outputs));
+  const TfxDtype dtype = node->inputs->dtype;
+  WELL_FORMED(dtype == TFX_FLOAT32 || (dtype == TFX_INT32 && !node->params[BILINEAR]));
+  return TFX_OK;
+}
+
+Status resize_run(const Node* node) {
+  Resize resize;
+  TRY(resize_begin(&resize, node, node->inputs, node->outputs));
+  const uint64_t length = resize.width * resize.channels;
+  if (resize.is_bilinear) {
+    resize.lines = thread_scratch_allocate(2 * (length + 2 * LANES) * sizeof(float));
+    TRY_ALLOC(resize.lines.base);
+  }
+  parallel_for(node->outputs->dims[0] * resize.height, length / 2 + resize.width,
+               resize.is_bilinear ? bilinear_rows : nearest_rows, &resize);
+  return TFX_OK;
+}
+
+/* Adds `weight` times a row of dy to a row of the source's gradient. */
+static void spread_row(const Resize* resize, const float* dy, float* row, float weight) {
+  const size_t channels = resize->channels;
+  for (size_t index = 0; index < resize->width; index++, dy += channels) {
+    const Sample column = resize->columns[index];
+    add_scaled(row + column.low, dy, weight * (1 - column.fraction), channels);
+    if (resize->is_bilinear) add_scaled(row + column.high, dy, weight * column.fraction, channels);
+  }
+}
+
+static void spread_images(const void* context, size_t begin, size_t end, size_t thread) {
+  (void)thread;
+  const Resize* resize = context;
+  for (size_t row = begin * resize->height; row < end * resize->height; row++) {
+    const float* dy = resize->resized + row * resize->width * resize->channels;
+    float* image = resize->source + row / resize->height * resize->source_size;
+    const Sample sample = resize->rows[row % resize->height];
+    spread_row(resize, dy, image + sample.low, 1 - sample.fraction);
+    if (resize->is_bilinear) spread_row(resize, dy, image + sample.high, sample.fraction);
+  }
+}
+
+/* resize_gradient(dy) gives the gradient of the images that were resized. */
+Status resize_gradient_check(const Node* node) {
+  WELL_FORMED(node->inputs->dtype == TFX_FLOAT32);
+  return check_images(node, node->outputs, node->inputs);
+}
+
+Status resize_gradient_run(const Node* node) {
+  const Operand *dy = node->inputs, *dx = node->outputs;
+  Resize resize;
+  TRY(resize_begin(&resize, node, dx, dy));
+  memset(dx->data, 0, operand_bytes(dx));
+  parallel_for(dx->dims[0], 2 * (uint64_t)dims_product(dy, 1, 4), spread_images, &resize);
+  return TFX_OK;
+}

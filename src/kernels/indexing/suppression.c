@@ -1,0 +1,142 @@
+/* non_max_suppression: boxes [n, 4], scores [n] -> indices [most], scores [most], count [].
+ * The first two are padded with zeros. Parameters, as doubles: the overlap threshold, the score
+ * threshold and soft suppression's sigma. Doubles decide, so a close call goes as in JavaScript. */
+#include <math.h>
+#include <string.h>
+
+#include "kernels/scalars.h"
+#include "kernels/simd.h"
+#include "runtime/memory.h"
+
+enum { OVERLAP_PARAM, SCORE_PARAM, SIGMA_PARAM, DOUBLE_COUNT };
+
+typedef struct {
+  double score;
+  int32_t index;
+  uint32_t compared; /* How many of the selected boxes have had their effect on the score. */
+} Candidate;
+
+static bool precedes(Candidate a, Candidate b) {
+  return a.score > b.score || (a.score == b.score && a.index < b.index);
+}
+
+static void sift_down(Candidate* heap, size_t count, size_t at) {
+  const Candidate moving = heap[at];
+  for (size_t child; (child = 2 * at + 1) < count; at = child) {
+    if (child + 1 < count && precedes(heap[child + 1], heap[child])) child++;
+    if (!precedes(heap[child], moving)) break;
+    heap[at] = heap[child];
+  }
+  heap[at] = moving;
+}
+
+/* A box as (top, left, -bottom, -right), whichever two corners name it. In this form an
+ * intersection is a maximum. A NaN anywhere spreads to every lane. */
+static v128_t edges_of(const float* box) {
+  const v128_t corners = wasm_v128_load(box);
+  const v128_t swapped = wasm_i64x2_shuffle(corners, corners, 1, 0);
+  if (wasm_v128_any_true(wasm_f32x4_ne(corners, corners))) return wasm_f32x4_splat(NAN);
+  const v128_t low = wasm_f32x4_pmin(corners, swapped);
+  const v128_t high = wasm_f32x4_pmax(corners, swapped);
+  return wasm_i64x2_shuffle(low, wasm_f32x4_neg(high), 0, 2);
+}
+
+static double area_of(v128_t edges) {
+  const v128_t low = wasm_f64x2_promote_low_f32x4(edges);
+  const v128_t negated_high = wasm_f64x2_promote_low_f32x4(wasm_i64x2_shuffle(edges, edges, 1, 1));
+  const v128_t sides =
+      wasm_f64x2_pmax(wasm_f64x2_neg(wasm_f64x2_add(low, negated_high)), wasm_f64x2_splat(0));
+  return wasm_f64x2_extract_lane(sides, 0) * wasm_f64x2_extract_lane(sides, 1);
+}
+
+static double intersection_over_union(v128_t a, v128_t b) {
+  const v128_t far_edges = wasm_f32x4_neg(wasm_i64x2_shuffle(a, a, 1, 0));
+  if (wasm_v128_any_true(wasm_f32x4_ge(b, far_edges))) return 0;
+  const double area_a = area_of(a), area_b = area_of(b);
+  if (area_a == 0 || area_b == 0) return 0;
+  const double shared = area_of(wasm_f32x4_pmax(a, b));
+  return shared / (area_a + area_b - shared);
+}
+
+typedef struct {
+  double overlap_threshold;
+  double score_threshold;
+  double decay; /* An overlap scales a score by exp(decay * overlap^2). */
+  v128_t* edges;
+  size_t count;
+} Selection;
+
+/* The score that the selected boxes leave to a candidate, or NaN if they rule it out. The latest
+ * come first, as they are the likeliest to overlap. */
+static double remaining_score(const Selection* selection, Candidate candidate, v128_t edges) {
+  double score = candidate.score;
+  for (size_t other = selection->count; other > candidate.compared; other--) {
+    const double overlap = intersection_over_union(edges, selection->edges[other - 1]);
+    if (overlap >= selection->overlap_threshold) return NAN;
+    const double exponent = selection->decay * overlap * overlap;
+    if (exponent == 0) continue;
+    score *= isnan(overlap) ? 0 : exp(exponent);
+    if (score <= selection->score_threshold) return NAN;
+  }
+  return score;
+}
+
+static size_t build_heap(Candidate* heap, const Operand* scores, double threshold) {
+  const float* values = scores->data;
+  size_t count = 0;
+  for (size_t index = 0; index < scores->size; index++) {
+    if (values[index] > threshold) heap[count++] = (Candidate){values[index], (int32_t)index, 0};
+  }
+  for (size_t at = count / 2; at > 0; at--) sift_down(heap, count, at - 1);
+  return count;
+}
+
+static void select_boxes(const Node* node, Selection* selection, Candidate* heap) {
+  const float* boxes = node->inputs[0].data;
+  int32_t* indices = node->outputs[0].data;
+  float* scores = node->outputs[1].data;
+  size_t waiting = build_heap(heap, &node->inputs[1], selection->score_threshold);
+  while (waiting > 0 && selection->count < node->outputs[0].size) {
+    const Candidate best = heap[0];
+    const v128_t edges = edges_of(boxes + 4 * (size_t)best.index);
+    const double score = remaining_score(selection, best, edges);
+    if (score == best.score) {
+      indices[selection->count] = best.index;
+      scores[selection->count] = (float)score;
+      selection->edges[selection->count++] = edges;
+    }
+    const bool is_settled = score == best.score || isnan(score);
+    heap[0] = is_settled ? heap[--waiting] : (Candidate){score, best.index, selection->count};
+    sift_down(heap, waiting, 0);
+  }
+}
+
+Status non_max_suppression_check(const Node* node) {
+  const Operand* boxes = &node->inputs[0];
+  const Operand* out = node->outputs;
+  WELL_FORMED(node->param_count == 2 * DOUBLE_COUNT && is_kind(boxes, TFX_FLOAT32, 2));
+  REQUIRE(boxes->dims[1] == 4, "boxes must have 4 columns, but have %d", boxes->dims[1]);
+  REQUIRE(is_vector(&node->inputs[1], TFX_FLOAT32, boxes->dims[0]),
+          "scores must be a vector with one value for each of the %d boxes", boxes->dims[0]);
+  WELL_FORMED(is_kind(&out[0], TFX_INT32, 1) && is_vector(&out[1], TFX_FLOAT32, out[0].size));
+  WELL_FORMED(is_kind(&out[2], TFX_INT32, 0));
+  return TFX_OK;
+}
+
+Status non_max_suppression_run(const Node* node) {
+  const uint64_t boxes = node->inputs[1].size;
+  const double sigma = double_param(node, SIGMA_PARAM);
+  Selection selection = {
+      .overlap_threshold = double_param(node, OVERLAP_PARAM),
+      .score_threshold = double_param(node, SCORE_PARAM),
+      .decay = sigma > 0 ? -0.5 / sigma : 0,
+      .edges = scratch_allocate(sizeof(v128_t) * (uint64_t)min_size(boxes, node->outputs[0].size)),
+  };
+  TRY_ALLOC(selection.edges);
+  Candidate* heap = scratch_allocate(sizeof(Candidate) * boxes);
+  TRY_ALLOC(heap);
+  for (size_t i = 0; i < 2; i++) memset(node->outputs[i].data, 0, operand_bytes(&node->outputs[i]));
+  select_boxes(node, &selection, heap);
+  *(int32_t*)node->outputs[2].data = (int32_t)selection.count;
+  return TFX_OK;
+}

@@ -1,0 +1,10 @@
+/* XNNPACK's declarations, kept apart from our own round_up. */
+#pragma once
+
+#define round_up xnn_round_up
+#include <xnnpack/avgpool.h>
+#include <xnnpack/gemm.h>
+#include <xnnpack/igemm.h>
+#include <xnnpack/microfnptr.h>
+#include <xnnpack/raddstoreexpminusmax.h>
+#undef round_up

@@ -1,0 +1,54 @@
+#include "kernels/products/dense.h"
+
+bool is_pointwise(const Node* conv) {
+  const Window window = window_of(conv, conv->inputs, conv->outputs);
+  for (size_t index = 0; index < WINDOW_AXES; index++) {
+    const WindowAxis* axis = &window.axes[index];
+    if (axis->size != 1 || axis->stride != 1 || axis->pad != 0 || axis->in != axis->out) {
+      return false;
+    }
+  }
+  return true;
+}
+
+Status dense_prepare(const Node* conv, Dense* dense) {
+  TRY(epilogue_of(conv, &dense->epilogue));
+  const size_t inputs = conv->inputs->dims[conv->inputs->rank - 1];
+  const WeightsView view = matrix_view(inputs, dense->epilogue.channels, false);
+  return product_prepare(&conv->inputs[1], &view, 1, inputs, &dense->epilogue, &dense->product);
+}
+
+static void compute_tile(const Dense* dense, Tile tile, const float* in, float* out,
+                         size_t out_stride) {
+  product_multiply(&dense->product, tile, in, dense->product.depth, out, out_stride);
+  epilogue_finish(&dense->epilogue, tile, out, out_stride);
+}
+
+void dense_rows(const Dense* dense, size_t first, size_t count, const float* in, float* out,
+                size_t out_stride) {
+  const size_t tile_rows = product_tile_rows(&dense->product);
+  for (size_t done = 0; done < count; done += tile_rows) {
+    const Tile tile = {first + done, min_size(tile_rows, count - done), 0, dense->product.columns};
+    compute_tile(dense, tile, in + done * dense->product.depth, out + done * out_stride,
+                 out_stride);
+  }
+}
+
+typedef struct {
+  const Dense* dense;
+  const float* in;
+  float* out;
+  size_t out_stride;
+} Job;
+
+static void run_tile(const void* context, size_t matrix, Tile tile, size_t thread) {
+  (void)matrix, (void)thread;
+  const Job* job = context;
+  compute_tile(job->dense, tile, job->in + tile.first_row * job->dense->product.depth,
+               job->out + tile.first_row * job->out_stride, job->out_stride);
+}
+
+void dense_run(const Dense* dense, size_t rows, const float* in, float* out, size_t out_stride) {
+  const Job job = {dense, in, out, out_stride};
+  product_for_tiles(&dense->product, 1, rows, run_tile, &job);
+}

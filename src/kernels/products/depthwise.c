@@ -1,0 +1,237 @@
+/* depthwise: x [batch, height, width, in], filter [height, width, in, multiplier]. Parameters: the
+ * window.
+ *
+ * Input rows may pass through a small ring, which pads them. A 1x1 convolution that the planner put
+ * before this one writes into the ring, and one after it reads a band of finished rows, so that
+ * the wide tensors between them never reach memory. */
+#include <string.h>
+
+#include "kernels/products/conv.h"
+#include "kernels/products/dense.h"
+#include "kernels/products/depthwise_row.h"
+#include "runtime/memory.h"
+#include "runtime/parallel.h"
+
+/* A band has at least this many pixels, so that the product after it wastes few rows. */
+enum { BAND_PIXELS = 48 };
+
+typedef struct {
+  Window window;
+  size_t inputs, multiplier;
+  const float* in;
+  Epilogue epilogue;
+  DepthwiseRow row;
+  bool staged;              /* Whether rows go through the ring. */
+  size_t ring_pixels, lead; /* A row of the ring, and the padding at its start. */
+  size_t ring_stride, band_rows, band_floats;
+  const Dense *expand, *project;
+  float* out;
+  size_t out_stride;
+  ThreadScratch scratch;
+} Job;
+
+/* One thread's scratch. It lasts from one of the thread's ranges to the next. */
+typedef struct {
+  float *ring, *band;
+  size_t* held; /* Which input row, counted from one, each place in the ring holds. */
+  const float** rows;
+} Workspace;
+
+Status depthwise_check(const Node* node) {
+  return conv_shapes_check(node, &node->inputs[0], &node->inputs[1], node->outputs, true);
+}
+
+static Workspace workspace_of(const Job* job, size_t thread) {
+  const size_t height = job->window.axes[HEIGHT].size;
+  float* ring = thread_scratch(job->scratch, thread);
+  float* band = ring + height * job->ring_stride;
+  size_t* held = (size_t*)(band + job->band_floats);
+  return (Workspace){ring, band, held, (const float**)(held + height)};
+}
+
+static void stage_row(const Job* job, size_t row, float* to) {
+  const size_t width = job->window.axes[WIDTH].in;
+  const size_t channels = job->epilogue.channels;
+  if (job->expand != NULL) {
+    const float* from = job->in + row * width * job->expand->product.depth;
+    dense_rows(job->expand, row * width, width, from, to, channels);
+    return;
+  }
+  const float* from = job->in + row * width * job->inputs;
+  if (job->multiplier == 1) {
+    memcpy(to, from, width * channels * sizeof(float));
+    return;
+  }
+  for (size_t i = 0; i < width * job->inputs; i++, to += job->multiplier) {
+    const v128_t value = wasm_v128_load32_splat(from + i);
+    for (size_t j = 0; j < job->multiplier; j += LANES)
+      simd_store_some(to + j, value, job->multiplier - j);
+  }
+}
+
+static const float* input_row(const Job* job, const Workspace* workspace, size_t image, size_t y) {
+  const WindowAxis* height = &job->window.axes[HEIGHT];
+  const size_t channels = job->epilogue.channels;
+  const size_t row = image * height->in + y;
+  if (!job->staged) return job->in + row * job->window.axes[WIDTH].in * channels;
+  const size_t place = y / height->dilation % height->size;
+  float* staged = workspace->ring + place * job->ring_stride + job->lead * channels;
+  if (workspace->held[place] != row + 1) stage_row(job, row, staged);
+  workspace->held[place] = row + 1;
+  return staged;
+}
+
+static void compute_row(const Job* job, const Workspace* workspace, size_t index, float* out) {
+  const WindowAxis* height = &job->window.axes[HEIGHT];
+  const size_t width = job->window.axes[WIDTH].out;
+  const int32_t y = (int32_t)(index % height->out);
+  const TapRange taps = window_taps(height, y);
+  DepthwiseRow row = job->row;
+  row.rows = workspace->rows;
+  row.first_row = taps.begin;
+  for (int32_t tap = taps.begin; tap < taps.end; tap++) {
+    workspace->rows[row.row_count++] = input_row(job, workspace, index / height->out,
+                                                 window_origin(height, y) + tap * height->dilation);
+  }
+  depthwise_row(&row, out);
+  epilogue_finish(&job->epilogue, (Tile){index * width, width, 0, row.channels}, out, row.channels);
+}
+
+static void run_rows(const void* context, size_t begin, size_t end, size_t thread) {
+  const Job* job = context;
+  const Workspace workspace = workspace_of(job, thread);
+  const size_t width = job->window.axes[WIDTH].out;
+  const size_t row_floats = width * job->epilogue.channels;
+  for (size_t first = begin; first < end; first += job->band_rows) {
+    const size_t rows = min_size(job->band_rows, end - first);
+    float* out = job->out + first * width * job->out_stride;
+    float* band = job->band_floats != 0 ? workspace.band : out;
+    for (size_t i = 0; i < rows; i++)
+      compute_row(job, &workspace, first + i, band + i * row_floats);
+    if (job->project != NULL) {
+      dense_rows(job->project, first * width, rows * width, band, out, job->out_stride);
+    } else if (band != out) {
+      memcpy(out, band, rows * row_floats * sizeof(float));
+    }
+  }
+}
+
+static Status prepare_weights(const Operand* filter, Job* job) {
+  const Epilogue* epilogue = &job->epilogue;
+  const size_t channels = epilogue->channels;
+  const size_t taps = window_tap_count(&job->window);
+  const size_t groups = divide_up(channels, LANES);
+  const size_t layout[] = {PACKED_DEPTHWISE, taps, channels};
+  Packing packing;
+  TRY(packing_find(filter, epilogue, layout, sizeof layout, ((uint64_t)taps + 1) * groups * LANES,
+                   &packing));
+  job->row = (DepthwiseRow){
+      .width = &job->window.axes[WIDTH],
+      .channels = channels,
+      .pixel_stride = stride_of(channels),
+      .packed = packing.values,
+      .group_floats = (taps + 1) * LANES,
+      .clamps = clamps_anything(epilogue->low, epilogue->high),
+      .low = epilogue->low,
+      .high = epilogue->high,
+  };
+  for (size_t group = 0; packing.fresh && group < groups; group++) {
+    const size_t channel = group_start(group, channels);
+    const v128_t scale =
+        epilogue->scale ? wasm_v128_load(epilogue->scale + channel) : wasm_f32x4_splat(1);
+    float* to = packing.values + group * job->row.group_floats;
+    wasm_v128_store(to, wasm_v128_load(epilogue->bias + channel));
+    for (size_t tap = 0; tap < taps; tap++) {
+      const v128_t weights = wasm_v128_load((const float*)filter->data + tap * channels + channel);
+      wasm_v128_store(to + (1 + tap) * LANES, wasm_f32x4_mul(weights, scale));
+    }
+  }
+  return TFX_OK;
+}
+
+/* Pixels at the edges take a slow loop, unless the ring pads their rows. */
+static void choose_rows(const Operand* filter, Job* job) {
+  const WindowAxis* width = &job->window.axes[WIDTH];
+  job->row.whole = inner_positions(width);
+  job->staged = job->expand != NULL || job->multiplier != 1;
+  job->ring_pixels = width->in;
+  if (!axis_is_padded(width)) return;
+
+  const size_t lead = width->pad > 0 ? width->pad : 0;
+  const int32_t end =
+      window_origin(width, width->out - 1) + (width->size - 1) * width->dilation + 1;
+  const size_t pixels = lead + (end > width->in ? end : width->in);
+  /* Zeros in the ring must not outgrow the job, nor meet an infinite weight. */
+  if (pixels / 4 > (size_t)width->in + width->out + width->size || !operand_is_finite(filter))
+    return;
+  job->row.whole = (TapRange){0, width->out};
+  job->staged = true;
+  job->lead = lead;
+  job->ring_pixels = pixels;
+}
+
+static Status prepare_workspaces(Job* job) {
+  const size_t height = job->window.axes[HEIGHT].size;
+  const size_t width = job->window.axes[WIDTH].out;
+  const size_t channels = job->epilogue.channels;
+  const size_t line = CACHE_LINE / sizeof(float);
+  job->band_rows = divide_up(BAND_PIXELS, width);
+  const bool banded = job->project != NULL || channels < LANES;
+  const uint64_t band_floats = banded ? (uint64_t)job->band_rows * width * channels + LANES : 0;
+  const uint64_t ring_stride =
+      job->staged ? ((uint64_t)job->ring_pixels * channels / line + 1) * line : 0;
+  const uint64_t ring_floats = ring_stride < UINT32_MAX ? ring_stride * height : ring_stride;
+  job->scratch =
+      thread_scratch_allocate(sizeof(float) * (ring_floats + band_floats + 2 * (uint64_t)height));
+  TRY_ALLOC(job->scratch.base);
+  job->ring_stride = (size_t)ring_stride;
+  job->band_floats = (size_t)band_floats;
+  const size_t trail = (job->lead + job->window.axes[WIDTH].in) * channels;
+  for (size_t thread = 0; thread < thread_count(); thread++) {
+    const Workspace workspace = workspace_of(job, thread);
+    for (size_t place = 0; job->staged && place < height; place++) {
+      float* row = workspace.ring + place * job->ring_stride;
+      memset(row, 0, job->lead * channels * sizeof(float));
+      memset(row + trail, 0, (job->ring_stride - trail) * sizeof(float));
+      workspace.held[place] = 0;
+    }
+  }
+  return TFX_OK;
+}
+
+static uint64_t row_cycles(const Job* job) {
+  uint64_t cycles = (uint64_t)(window_tap_count(&job->window) + 4) * job->epilogue.channels / 8;
+  const Dense* stages[] = {job->expand, job->project};
+  for (size_t i = 0; i < 2; i++) {
+    const Product* product = stages[i] != NULL ? &stages[i]->product : NULL;
+    if (product != NULL)
+      cycles += product_row_cycles(product->depth, product->columns, product->narrow);
+  }
+  return (cycles + 1) * job->window.axes[WIDTH].out;
+}
+
+Status depthwise_run(const Node* node) {
+  const Fusion* fusion = &node->fusion;
+  const Operand* filter = &node->inputs[1];
+  Dense expand;
+  Dense project;
+  Job job = {
+      .window = window_of(node, node->inputs, node->outputs),
+      .inputs = filter->dims[2],
+      .multiplier = filter->dims[3],
+      .in = (fusion->expand != NULL ? fusion->expand : node)->inputs->data,
+      .expand = fusion->expand != NULL ? &expand : NULL,
+      .project = fusion->project != NULL ? &project : NULL,
+      .out = node_result(node)->data,
+      .out_stride = result_stride(fusion->project != NULL ? fusion->project : node),
+  };
+  if (job.expand != NULL) TRY(dense_prepare(fusion->expand, &expand));
+  if (job.project != NULL) TRY(dense_prepare(fusion->project, &project));
+  TRY(epilogue_of(node, &job.epilogue));
+  TRY(prepare_weights(filter, &job));
+  choose_rows(filter, &job);
+  TRY(prepare_workspaces(&job));
+  const size_t rows = job.window.batch * job.window.axes[HEIGHT].out;
+  parallel_for_coarse(rows, row_cycles(&job), run_rows, &job);
+  return TFX_OK;
+}

@@ -1,0 +1,31 @@
+/* One output row of a depthwise convolution. */
+#pragma once
+
+#include "kernels/products/registers.h"
+#include "kernels/simd.h"
+#include "kernels/window.h"
+
+/* Weights are packed by groups of four channels: the biases, then each tap. A ragged last group
+ * overlaps the one before it, so that no lane is idle and no store is partial. */
+static inline size_t group_start(size_t group, size_t channels) {
+  return channels < LANES ? 0 : min_size(group * LANES, channels - LANES);
+}
+
+typedef struct {
+  const WindowAxis* width;
+  size_t channels;
+  Stride pixel_stride;
+  const float* packed;
+  size_t group_floats;
+  bool clamps;
+  float low, high;
+  /* The output pixels whose whole windows can be read, padding included. */
+  TapRange whole;
+  /* The input rows that are not padding, each at its pixel 0, and the first's place in the window.
+   */
+  const float* const* rows;
+  size_t row_count, first_row;
+} DepthwiseRow;
+
+/* With fewer than four channels it writes up to three floats past the row. */
+void depthwise_row(const DepthwiseRow* row, float* out);

@@ -1,0 +1,39 @@
+/* What follows a product: the part that goes into its packed weights and its microkernel, and the
+ * rest, which runs on each tile while that is in cache. */
+#pragma once
+
+#include "kernels/elementwise/program.h"
+
+typedef struct {
+  size_t channels;
+  const float* bias;  /* Per channel. */
+  const float* scale; /* Per channel, of the weights; or NULL. */
+  float low, high;
+  const Program* tail; /* May be NULL. */
+} Epilogue;
+
+/* Reads the members of a node whose last axis is its channels. */
+Status epilogue_of(const Node* node, Epilogue* epilogue);
+
+/* The same with nothing folded, for a path that packs no weights. */
+Status unfolded_epilogue_of(const Node* node, Epilogue* epilogue);
+
+/* A rectangle of a product's output, whose rows are pixels and whose columns are channels. */
+typedef struct {
+  size_t first_row, rows, first_column, columns;
+} Tile;
+
+/* Runs the tail over a tile. `out` points at column 0 of its first row. */
+void epilogue_finish(const Epilogue* epilogue, Tile tile, float* out, size_t out_stride);
+
+typedef struct {
+  float* values;
+  bool fresh; /* The caller must fill it before anything can fail. */
+} Packing;
+
+/* Finds the packed form of some weights, or room for it. The key is the weights' tensor, the words
+ * of `layout`, and the very values of the epilogue's bias and scale. */
+Status packing_find(const Operand* weights, const Epilogue* epilogue, const void* layout,
+                    size_t layout_bytes, uint64_t floats, Packing* packing);
+
+bool operand_is_finite(const Operand* operand);

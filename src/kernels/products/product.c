@@ -1,0 +1,259 @@
+#include "kernels/products/product.h"
+
+#include "kernels/layout/copy_plane.h"
+#include "kernels/products/product_microkernels.h"
+#include "kernels/products/registers.h"
+#include "kernels/products/skip_zeros.h"
+#include "kernels/products/unrolled.h"
+#include "kernels/simd.h"
+#include "runtime/parallel.h"
+
+enum {
+  /* Weights that all rows of a tile use before the next ones, sized for the second-level cache. */
+  WEIGHT_BLOCK_FLOATS = 48 << 10,
+  TILE_FLOATS = 4 << 10,
+  /* A multiple of every microkernel's rows. */
+  ROW_GRAIN = 12,
+  /* Threads that split columns do so at whole cache lines. */
+  COLUMN_GRAIN = 16,
+};
+
+bool large_tiles;
+
+uint64_t product_row_cycles(size_t depth, size_t columns, bool narrow) {
+  /* Two vector multiply-adds a cycle. A narrow panel loads more, and ends with sums across lanes.
+   */
+  const uint64_t steps = narrow ? (uint64_t)depth + depth / 8 + 16 : (uint64_t)depth + 1;
+  return steps * round_up(columns, panel_columns(narrow)) / 8;
+}
+
+bool prefers_narrow(size_t depth, size_t run, size_t columns) {
+  /* In a ragged last vector the microkernel masks inputs by zero weights, which hides a NaN. */
+  if (run % LANES != 0) return false;
+  return product_row_cycles(depth, columns, true) < product_row_cycles(depth, columns, false);
+}
+
+size_t product_row_group(const Product* product) {
+  return large_tiles && !product->narrow ? TALL_ROWS : SHORT_ROWS;
+}
+
+typedef struct {
+  const float* data;
+  size_t matrix_floats;
+  const WeightsView* view;
+  const Epilogue* epilogue;
+  bool narrow;
+  size_t grains; /* Of columns, in each matrix. */
+  float* packed;
+} PackJob;
+
+static void pack_range(const void* context, size_t begin, size_t end, size_t thread) {
+  (void)thread;
+  const PackJob* job = context;
+  const size_t depth = view_depth(job->view);
+  const size_t columns = job->view->outputs;
+  while (begin < end) {
+    const size_t matrix = begin / job->grains;
+    const size_t first = begin % job->grains;
+    const size_t count = min_size(end - begin, job->grains - first);
+    pack_columns(job->data + matrix * job->matrix_floats, job->view, job->epilogue->bias,
+                 job->epilogue->scale, job->narrow, first * COLUMN_GRAIN,
+                 min_size((first + count) * COLUMN_GRAIN, columns),
+                 job->packed + matrix * packed_floats(depth, columns, job->narrow));
+    begin += count;
+  }
+}
+
+Status product_prepare(const Operand* weights, const WeightsView* view, size_t count, size_t run,
+                       const Epilogue* epilogue, Product* product) {
+  const size_t depth = view_depth(view);
+  const bool narrow = depth != 0 && prefers_narrow(depth, run, view->outputs);
+  const struct {
+    PackingKind kind;
+    size_t count;
+    WeightsView view;
+  } layout = {narrow ? PACKED_NARROW : PACKED_WIDE, count, *view};
+  const uint64_t floats = count * packed_floats(depth, view->outputs, narrow);
+  Packing packing;
+  TRY(packing_find(weights, epilogue, &layout, sizeof layout, floats, &packing));
+  if (packing.fresh) {
+    const size_t grains = divide_up(view->outputs, COLUMN_GRAIN);
+    const PackJob job = {weights->data, weights->size / count, view, epilogue, narrow,
+                         grains,        packing.values};
+    parallel_for(count * grains, (uint64_t)depth * COLUMN_GRAIN, pack_range, &job);
+  }
+  *product = (Product){
+      .packed = packing.values,
+      .depth = depth,
+      .columns = view->outputs,
+      .narrow = narrow,
+      .low = epilogue->low,
+      .high = epilogue->high,
+      .skips_zeros = !narrow && can_skip_zeros(run, view->outputs) && operand_is_finite(weights),
+  };
+  return TFX_OK;
+}
+
+/* The microkernels take no empty sum. Every result is then its column's bias. */
+static void fill_with_bias(const Product* product, Tile tile, float* out, size_t out_stride) {
+  for (size_t row = 0; row < tile.rows; row++) {
+    for (size_t at = tile.first_column; at < tile.first_column + tile.columns; at++) {
+      const v128_t value =
+          simd_clamp(wasm_f32x4_splat(product->packed[at]), wasm_f32x4_splat(product->low),
+                     wasm_f32x4_splat(product->high));
+      out[row * out_stride + at] = wasm_f32x4_extract_lane(value, 0);
+    }
+  }
+}
+
+/* The first columns of a tile whose weights fit the cache together. */
+static Tile first_block(const Product* product, Tile tile) {
+  const size_t most = round_up(WEIGHT_BLOCK_FLOATS / product->depth + 1, COLUMN_GRAIN);
+  tile.columns = min_size(tile.columns, most);
+  return tile;
+}
+
+static Tile after_columns(Tile tile, size_t count) {
+  return (Tile){tile.first_row, tile.rows, tile.first_column + count, tile.columns - count};
+}
+
+/* Whether the unrolled loops take a block. If so, it is cut to whole panels. */
+static bool cut_for_unrolled(const Product* product, size_t run_length, Tile* block) {
+  if (!large_tiles || product->narrow) return false;
+  if (run_length < UNROLLED_TERMS || block->columns < WIDE_PANEL) return false;
+  block->columns -= block->columns % WIDE_PANEL;
+  return true;
+}
+
+static void multiply_by_xnnpack(const Product* product, Tile tile, const float* left,
+                                size_t left_stride, float* out, size_t out_stride) {
+  const union xnn_f32_minmax_params clamp = {.scalar = {product->low, product->high}};
+  for (size_t row = 0; row < tile.rows; row += SHORT_ROWS) {
+    direct_microkernel(product->narrow)(
+        min_size(SHORT_ROWS, tile.rows - row), tile.columns, product->depth * sizeof(float),
+        left + row * left_stride, left_stride * sizeof(float),
+        product->packed + tile.first_column * (product->depth + 1),
+        out + row * out_stride + tile.first_column, out_stride * sizeof(float),
+        panel_columns(product->narrow) * sizeof(float), &clamp);
+  }
+}
+
+void product_multiply(const Product* product, Tile tile, const float* left, size_t left_stride,
+                      float* out, size_t out_stride) {
+  if (product->depth == 0) {
+    fill_with_bias(product, tile, out, out_stride);
+    return;
+  }
+  if (product->skips_zeros) {
+    tile = after_columns(
+        tile, multiply_skipping_zeros(product, tile, left, left_stride, out, out_stride));
+  }
+  while (tile.columns != 0) {
+    Tile block = first_block(product, tile);
+    if (cut_for_unrolled(product, product->depth, &block)) {
+      multiply_unrolled(product, block, left, left_stride, out, out_stride);
+    } else {
+      multiply_by_xnnpack(product, block, left, left_stride, out, out_stride);
+    }
+    tile = after_columns(tile, block.columns);
+  }
+}
+
+void product_multiply_gathered(const Product* product, Tile tile, const RowGroup* left, size_t runs,
+                               float* out, size_t out_stride) {
+  if (product->depth == 0) {
+    fill_with_bias(product, tile, out, out_stride);
+    return;
+  }
+  const union xnn_f32_minmax_params clamp = {.scalar = {product->low, product->high}};
+  const size_t group = product_row_group(product);
+  const size_t run_length = product->depth / runs;
+  while (tile.columns != 0) {
+    Tile block = first_block(product, tile);
+    size_t row = 0;
+    if (cut_for_unrolled(product, run_length, &block)) {
+      row = block.rows -= block.rows % group;
+      multiply_unrolled_gathered(product, block, left, runs, out, out_stride);
+    }
+    for (; row < tile.rows; row += group) {
+      const RowGroup* rows = &left[row / group];
+      gathering_microkernel(product->narrow, group)(
+          min_size(group, tile.rows - row), block.columns, run_length * sizeof(float),
+          runs * group * sizeof(void*), rows->pointers,
+          product->packed + block.first_column * (product->depth + 1),
+          out + row * out_stride + block.first_column, out_stride * sizeof(float),
+          panel_columns(product->narrow) * sizeof(float), rows->offset, NULL, &clamp);
+    }
+    tile = after_columns(tile, block.columns);
+  }
+}
+
+void transpose_floats(const float* from, size_t from_stride, size_t rows, size_t columns, float* to,
+                      size_t to_stride) {
+  enum { BLOCK = 64, WORD = sizeof(float) };
+  for (size_t row = 0; row < rows; row += BLOCK) {
+    for (size_t column = 0; column < columns; column += BLOCK) {
+      copy_plane((Plane){
+          .to = (Address)(to + column * to_stride + row),
+          .from = (Address)(from + row * from_stride + column),
+          .rows = {min_size(BLOCK, columns - column), to_stride * WORD, WORD},
+          .columns = {min_size(BLOCK, rows - row), WORD, from_stride * WORD},
+          .cell_bytes = WORD,
+      });
+    }
+  }
+}
+
+size_t product_tile_rows(const Product* product) {
+  /* Weights that outgrow the cache are fetched again for each tile, which then wants more rows. */
+  const bool streams = (uint64_t)product->depth * product->columns > WEIGHT_BLOCK_FLOATS;
+  const size_t rows = streams ? 96 : min_size(TILE_FLOATS / product->columns, MOST_TILE_ROWS);
+  return max_size(rows - rows % ROW_GRAIN, ROW_GRAIN);
+}
+
+typedef struct {
+  const Product* product;
+  size_t rows, grains; /* Of each matrix. */
+  size_t grain;
+  bool by_columns;
+  TileTask task;
+  const void* context;
+} TileJob;
+
+static void run_tiles(const void* context, size_t begin, size_t end, size_t thread) {
+  const TileJob* job = context;
+  const size_t tile_rows = product_tile_rows(job->product);
+  while (begin < end) {
+    const size_t first = begin % job->grains;
+    const size_t count = min_size(end - begin, job->grains - first);
+    Tile part = {0, job->rows, 0, job->product->columns};
+    if (job->by_columns) {
+      part.first_column = first * job->grain;
+      part.columns = min_size(count * job->grain, part.columns - part.first_column);
+    } else {
+      part.first_row = first * job->grain;
+      part.rows = min_size(count * job->grain, part.rows - part.first_row);
+    }
+    for (Tile tile = part; part.rows != 0; tile.first_row += tile.rows, part.rows -= tile.rows) {
+      tile.rows = min_size(tile_rows, part.rows);
+      job->task(job->context, begin / job->grains, tile, thread);
+    }
+    begin += count;
+  }
+}
+
+void product_for_tiles(const Product* product, size_t matrices, size_t rows, TileTask task,
+                       const void* context) {
+  /* With few rows, threads that split them would each read all the weights for little work. */
+  const bool by_columns = product->columns > rows && matrices == 1;
+  const size_t column_grain = product->skips_zeros ? SKIPPING_COLUMNS : COLUMN_GRAIN;
+  const size_t grain = by_columns ? column_grain : ROW_GRAIN;
+  const size_t grains = divide_up(by_columns ? product->columns : rows, grain);
+  const uint64_t cycles =
+      rows * product_row_cycles(product->depth, product->columns, product->narrow);
+  const TileJob job = {product, rows, grains, grain, by_columns, task, context};
+  /* Each range reads one operand whole, so unless that is small there should be few ranges. */
+  const bool few_ranges = by_columns || (uint64_t)product->depth * product->columns > TILE_FLOATS;
+  (few_ranges ? parallel_for_coarse : parallel_for)(matrices * grains, cycles / grains + 1,
+                                                    run_tiles, &job);
+}

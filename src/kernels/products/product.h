@@ -1,0 +1,57 @@
+/* Matrix products on XNNPACK's microkernels. */
+#pragma once
+
+#include "kernels/products/weights.h"
+
+/* A right-hand matrix, packed, with the clamp of its results. */
+typedef struct {
+  const float* packed;
+  size_t depth, columns;
+  bool narrow;
+  float low, high;
+  bool skips_zeros; /* Whether it is worth looking for zeros on the left, and safe to skip them. */
+} Product;
+
+enum { MOST_TILE_ROWS = 192 };
+
+/* Rough cycles for one row. */
+uint64_t product_row_cycles(size_t depth, size_t columns, bool narrow);
+
+/* Whether the dot-product microkernel wastes less on few columns. `run` is the number of adjacent
+ * values that a left-hand row is read in. */
+bool prefers_narrow(size_t depth, size_t run, size_t columns);
+
+/* How many rows the microkernel takes at once. */
+size_t product_row_group(const Product* product);
+
+/* Packs `count` matrices that follow one another in the tensor, or finds them in the cache. */
+Status product_prepare(const Operand* weights, const WeightsView* view, size_t count, size_t run,
+                       const Epilogue* epilogue, Product* product);
+
+/* Both compute a tile. `left` and `out` point at column 0 of its first row. */
+void product_multiply(const Product* product, Tile tile, const float* left, size_t left_stride,
+                      float* out, size_t out_stride);
+
+/* As many rows as the microkernel takes, each of `runs` equal pieces. There is a pointer for each
+ * piece, for each row; those past the tile's last row must be readable too. */
+typedef struct {
+  const float** pointers;
+  size_t offset; /* In bytes, added to every pointer. */
+} RowGroup;
+
+void product_multiply_gathered(const Product* product, Tile tile, const RowGroup* left, size_t runs,
+                               float* out, size_t out_stride);
+
+/* The microkernels read a left-hand row as adjacent values, so a transposed one is copied first.
+ * `rows` and `columns` are those of the source. */
+void transpose_floats(const float* from, size_t from_stride, size_t rows, size_t columns, float* to,
+                      size_t to_stride);
+
+/* How many rows make a tile that is still in cache when its epilogue runs. */
+size_t product_tile_rows(const Product* product);
+
+typedef void (*TileTask)(const void* context, size_t matrix, Tile tile, size_t thread);
+
+/* Covers some output matrices of `rows` rows each with tiles, over the threads. */
+void product_for_tiles(const Product* product, size_t matrices, size_t rows, TileTask task,
+                       const void* context);

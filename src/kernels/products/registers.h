@@ -1,0 +1,44 @@
+/* Keeping a tile of sums in the registers of the engine's compiler. */
+#pragma once
+
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "kernels/simd.h"
+
+/* V8 before version 13 makes all of a loop's loads before any of its arithmetic, so large tiles
+ * spill there and run at half speed. The size of a tile never changes a result. */
+extern bool large_tiles;
+
+/* How many of `left` rows or pixels the next tile takes. The last two tiles share what is left, as
+ * few sums cannot hide their latency. */
+static inline size_t even_piece(size_t left, size_t most) {
+  if (left >= 2 * most) return most;
+  return left <= most ? left : left - left / 2;
+}
+
+/* Fixes where a sum is computed. Left free, the compiler goes through one sum at a time, which
+ * keeps the weights of every term in registers and spills the sums. */
+ALWAYS_INLINE v128_t in_order(v128_t sum) {
+  __asm__ volatile("" : "+r"(sum));
+  return sum;
+}
+
+static inline bool clamps_anything(float low, float high) {
+  return low != -INFINITY || high != INFINITY;
+}
+
+/* A stride that a loop reads from memory as bytes. Given floats, the engine scales it at each step,
+ * which takes twice as long on some processors. */
+typedef struct {
+  size_t bytes;
+} Stride;
+
+static inline Stride stride_of(size_t floats) {
+  return (Stride){floats * sizeof(float)};
+}
+
+ALWAYS_INLINE float* advance(const float* at, Stride stride) {
+  return (float*)((const char*)at + stride.bytes);
+}

@@ -1,0 +1,163 @@
+#include "kernels/products/unrolled.h"
+
+#include "kernels/products/product_microkernels.h"
+#include "kernels/products/registers.h"
+#include "kernels/simd.h"
+
+enum { VECTORS = WIDE_PANEL / LANES };
+
+typedef struct {
+  const float* packed;
+  size_t columns;
+  Stride out_stride;
+  size_t run_length;
+  Stride left_stride; /* Of rows that lie in memory as they are. */
+  size_t runs;        /* Of gathered ones. */
+  bool clamps;
+  float low, high;
+} Panels;
+
+/* What a group of rows keeps in registers while it goes down one panel. */
+typedef struct {
+  const float* rows[TALL_ROWS];
+  const float* weights;
+  v128_t sums[TALL_ROWS][VECTORS];
+} Registers;
+
+ALWAYS_INLINE void start_panel(Registers* held, size_t height) {
+  UNROLL
+  for (size_t row = 0; row < height; row++) {
+    held->sums[row][0] = wasm_v128_load(held->weights);
+    held->sums[row][1] = wasm_v128_load(held->weights + LANES);
+  }
+  held->weights += WIDE_PANEL;
+}
+
+ALWAYS_INLINE void add_terms(Registers* held, size_t height, size_t terms) {
+  UNROLL
+  for (size_t term = 0; term < terms; term++) {
+    const v128_t first = wasm_v128_load(held->weights + term * WIDE_PANEL);
+    const v128_t second = wasm_v128_load(held->weights + term * WIDE_PANEL + LANES);
+    UNROLL
+    for (size_t row = 0; row < height; row++) {
+      const v128_t value = wasm_v128_load32_splat(held->rows[row] + term);
+      held->sums[row][0] = in_order(simd_madd(value, first, held->sums[row][0]));
+      held->sums[row][1] = in_order(simd_madd(value, second, held->sums[row][1]));
+    }
+  }
+  held->weights += terms * WIDE_PANEL;
+  UNROLL
+  for (size_t row = 0; row < height; row++) held->rows[row] += terms;
+}
+
+ALWAYS_INLINE void add_run(Registers* held, size_t height, const Panels* panels) {
+  const float* last_turn = held->weights + (panels->run_length & -UNROLLED_TERMS) * WIDE_PANEL;
+  NO_UNROLL
+  do {
+    add_terms(held, height, UNROLLED_TERMS);
+  } while (held->weights != last_turn);
+  NO_UNROLL
+  for (size_t rest = panels->run_length % UNROLLED_TERMS; rest != 0; rest--) {
+    add_terms(held, height, 1);
+  }
+}
+
+ALWAYS_INLINE void store_panel(Registers* held, size_t height, const Panels* panels, float* out) {
+  if (panels->clamps) {
+    const v128_t low = wasm_v128_load32_splat(&panels->low);
+    const v128_t high = wasm_v128_load32_splat(&panels->high);
+    UNROLL
+    for (size_t row = 0; row < height; row++) {
+      held->sums[row][0] = simd_clamp(held->sums[row][0], low, high);
+      held->sums[row][1] = simd_clamp(held->sums[row][1], low, high);
+    }
+  }
+  const Stride out_stride = panels->out_stride;
+  UNROLL
+  for (size_t row = 0; row < height; row++, out = advance(out, out_stride)) {
+    wasm_v128_store(out, held->sums[row][0]);
+    wasm_v128_store(out + LANES, held->sums[row][1]);
+  }
+}
+
+ALWAYS_INLINE void multiply_group(const Panels* panels, size_t height, const float* left,
+                                  float* out) {
+  Registers held;
+  held.weights = panels->packed;
+  NO_UNROLL
+  for (const float* end = out + panels->columns; out != end; out += WIDE_PANEL) {
+    UNROLL
+    for (size_t row = 0; row < height; row++) {
+      held.rows[row] = row == 0 ? left : advance(held.rows[row - 1], panels->left_stride);
+    }
+    start_panel(&held, height);
+    add_run(&held, height, panels);
+    store_panel(&held, height, panels, out);
+  }
+}
+
+#define KERNEL(height)                                                                 \
+  static void unrolled_##height(const Panels* panels, const float* left, float* out) { \
+    multiply_group(panels, height, left, out);                                         \
+  }
+#define NAME(height) unrolled_##height,
+
+EACH_HEIGHT(KERNEL)
+
+static void (*const kernels[])(const Panels*, const float*, float*) = {EACH_HEIGHT(NAME)};
+
+/* V8 optimises a function only between calls, so each group has a call of its own. */
+__attribute__((noinline)) static void unrolled_gathered(const Panels* panels, const RowGroup* left,
+                                                        float* out) {
+  Registers held;
+  held.weights = panels->packed;
+  NO_UNROLL
+  for (const float* end = out + panels->columns; out != end; out += WIDE_PANEL) {
+    start_panel(&held, TALL_ROWS);
+    const float** pointers = left->pointers;
+    const float** last = pointers + panels->runs * TALL_ROWS;
+    NO_UNROLL
+    do {
+      UNROLL
+      for (size_t row = 0; row < TALL_ROWS; row++) {
+        held.rows[row] = (const float*)((uintptr_t)pointers[row] + left->offset);
+      }
+      add_run(&held, TALL_ROWS, panels);
+      pointers += TALL_ROWS;
+    } while (pointers != last);
+    store_panel(&held, TALL_ROWS, panels, out);
+  }
+}
+
+static Panels panels_of(const Product* product, Tile tile, size_t runs, size_t out_stride) {
+  return (Panels){
+      .packed = product->packed + tile.first_column * (product->depth + 1),
+      .columns = tile.columns,
+      .out_stride = stride_of(out_stride),
+      .run_length = product->depth / runs,
+      .runs = runs,
+      .clamps = clamps_anything(product->low, product->high),
+      .low = product->low,
+      .high = product->high,
+  };
+}
+
+void multiply_unrolled(const Product* product, Tile tile, const float* left, size_t left_stride,
+                       float* out, size_t out_stride) {
+  Panels panels = panels_of(product, tile, 1, out_stride);
+  panels.left_stride = stride_of(left_stride);
+  for (size_t row = 0; row < tile.rows;) {
+    const size_t height = even_piece(tile.rows - row, TALL_ROWS);
+    kernels[height - 1](&panels, left + row * left_stride,
+                        out + row * out_stride + tile.first_column);
+    row += height;
+  }
+}
+
+void multiply_unrolled_gathered(const Product* product, Tile tile, const RowGroup* left,
+                                size_t runs, float* out, size_t out_stride) {
+  const Panels panels = panels_of(product, tile, runs, out_stride);
+  for (size_t row = 0; row < tile.rows; row += TALL_ROWS, left++) {
+    unrolled_gathered(&panels, left, out + row * out_stride + tile.first_column);
+  }
+}

@@ -1,0 +1,15 @@
+/* The product of whole wide panels, four terms a turn. It makes the sums of XNNPACK's microkernels
+ * in a third fewer instructions, which pays wherever a core is narrow or shared. It needs large
+ * tiles, and runs of at least one turn. */
+#pragma once
+
+#include "kernels/products/product.h"
+
+enum { UNROLLED_TERMS = 4 };
+
+void multiply_unrolled(const Product* product, Tile tile, const float* left, size_t left_stride,
+                       float* out, size_t out_stride);
+
+/* The tile must be whole groups of rows. */
+void multiply_unrolled_gathered(const Product* product, Tile tile, const RowGroup* left,
+                                size_t runs, float* out, size_t out_stride);

@@ -1,0 +1,238 @@
+#include "kernels/products/winograd_transforms.h"
+
+#include "kernels/simd.h"
+
+/* Points near one and their near-reciprocals keep the coefficients, and so the error, small. */
+static const double points_of_3x3[] = {0.625, 1.5};
+static const double points_of_5x5[] = {0.5, 1, 2};
+
+/* The product of (y - p^2) over all pairs but `skipped`, as coefficients of y. */
+static void expand(const double* pairs, size_t count, size_t skipped, float* coefficients) {
+  double product[MOST_PAIRS + 1] = {1};
+  for (size_t pair = 0; pair < count; pair++) {
+    if (pair == skipped) continue;
+    for (size_t i = MOST_PAIRS + 1; i-- > 0;) {
+      product[i] = (i > 0 ? product[i - 1] : 0) - pairs[pair] * pairs[pair] * product[i];
+    }
+  }
+  for (size_t i = 0; i <= MOST_PAIRS; i++) coefficients[i] = (float)product[i];
+}
+
+void transforms_init(Transforms* transforms, size_t filter_side) {
+  const double* pairs = filter_side == 3 ? points_of_3x3 : points_of_5x5;
+  const size_t count = filter_side / 2 + 1;
+  *transforms = (Transforms){.points = 2 * count + 2};
+  expand(pairs, count, count, transforms->all);
+  transforms->filter[0][0] = 1 / transforms->all[0];
+  transforms->filter[transforms->points - 1][filter_side - 1] = 1;
+  for (size_t pair = 0; pair < count; pair++) {
+    const double p = pairs[pair];
+    expand(pairs, count, pair, transforms->others[pair]);
+    double norm = 2 * p * p;
+    for (size_t other = 0; other < count; other++) {
+      if (other != pair) norm *= p * p - pairs[other] * pairs[other];
+    }
+    double power = 1;
+    for (size_t i = 0; i < LARGEST_FILTER; i++) {
+      if (i < TILE_SIDE) transforms->powers[pair][i] = (float)power;
+      transforms->filter[1 + 2 * pair][i] = (float)(power / norm);
+      transforms->filter[2 + 2 * pair][i] = (float)((i % 2 != 0 ? -power : power) / norm);
+      power *= p;
+    }
+  }
+}
+
+static v128_t weighted_sum(const float* weights, const float* values, size_t count, size_t stride) {
+  v128_t sum = wasm_f32x4_splat(0);
+  for (size_t i = 0; i < count; i++) {
+    sum = simd_madd(wasm_v128_load32_splat(weights + i), wasm_v128_load(values + i * stride), sum);
+  }
+  return sum;
+}
+
+void transform_filter(const Transforms* transforms, const float* taps, float* to,
+                      size_t to_stride) {
+  const size_t side = transforms->points - TILE_SIDE + 1;
+  for (size_t row = 0; row < transforms->points; row++) {
+    float half[LARGEST_FILTER * LANES];
+    for (size_t x = 0; x < side; x++) {
+      wasm_v128_store(half + x * LANES,
+                      weighted_sum(transforms->filter[row], taps + x * LANES, side, side * LANES));
+    }
+    for (size_t column = 0; column < transforms->points; column++, to += to_stride) {
+      wasm_v128_store(to, weighted_sum(transforms->filter[column], half, side, LANES));
+    }
+  }
+}
+
+/* Every other value of `line` weighted by a polynomial whose highest coefficient is one. */
+ALWAYS_INLINE v128_t monic_sum(const float* coefficients, size_t degree, const v128_t* line) {
+  v128_t sum = line[2 * degree];
+  UNROLL
+  for (size_t i = 0; i < degree; i++) {
+    sum = simd_madd(wasm_v128_load32_splat(coefficients + i), line[2 * i], sum);
+  }
+  return sum;
+}
+
+ALWAYS_INLINE void spread_line(const Transforms* transforms, size_t points, const v128_t* line,
+                               float* to, size_t stride) {
+  const size_t pairs = points / 2 - 1;
+  wasm_v128_store(to, monic_sum(transforms->all, pairs, line));
+  UNROLL
+  for (size_t pair = 0; pair < pairs; pair++) {
+    const v128_t even = monic_sum(transforms->others[pair], pairs - 1, line + 2);
+    const v128_t odd = wasm_f32x4_mul(monic_sum(transforms->others[pair], pairs - 1, line + 1),
+                                      wasm_v128_load32_splat(&transforms->powers[pair][1]));
+    wasm_v128_store(to += stride, wasm_f32x4_add(even, odd));
+    wasm_v128_store(to += stride, wasm_f32x4_sub(even, odd));
+  }
+  wasm_v128_store(to + stride, monic_sum(transforms->all, pairs, line + 1));
+}
+
+ALWAYS_INLINE void transform_input(const Transforms* transforms, size_t points,
+                                   const float* const* pixels, size_t channels, float* to,
+                                   size_t matrix_stride) {
+  for (size_t channel = 0; channel < channels; channel += LANES) {
+    v128_t half[MOST_POINTS][MOST_POINTS];
+    v128_t line[MOST_POINTS];
+    NO_UNROLL
+    for (size_t y = 0; y < points; y++) {
+      UNROLL
+      for (size_t x = 0; x < points; x++)
+        line[x] = wasm_v128_load(pixels[y * points + x] + channel);
+      spread_line(transforms, points, line, (float*)&half[0][y], (size_t)MOST_POINTS * LANES);
+    }
+    NO_UNROLL
+    for (size_t x = 0; x < points; x++) {
+      UNROLL
+      for (size_t y = 0; y < points; y++) line[y] = half[x][y];
+      spread_line(transforms, points, line, to + x * matrix_stride + channel,
+                  points * matrix_stride);
+    }
+  }
+}
+
+ALWAYS_INLINE void collect_line(const Transforms* transforms, size_t points, const float* from,
+                                size_t stride, v128_t* line) {
+  line[0] = wasm_v128_load(from);
+  line[TILE_SIDE - 1] = wasm_v128_load(from + (points - 1) * stride);
+  UNROLL
+  for (size_t pair = 0; pair < points / 2 - 1; pair++) {
+    const v128_t plus = wasm_v128_load(from += stride);
+    const v128_t minus = wasm_v128_load(from += stride);
+    const v128_t parts[] = {wasm_f32x4_add(plus, minus), wasm_f32x4_sub(plus, minus)};
+    line[0] = wasm_f32x4_add(line[0], parts[0]);
+    UNROLL
+    for (size_t i = 1; i < TILE_SIDE; i++) {
+      const v128_t power = wasm_v128_load32_splat(&transforms->powers[pair][i]);
+      const bool starts = pair == 0 && i < TILE_SIDE - 1;
+      line[i] =
+          starts ? wasm_f32x4_mul(power, parts[i % 2]) : simd_madd(power, parts[i % 2], line[i]);
+    }
+  }
+}
+
+/* Stores the first `count` pixels of a line with their bias and clamp. Returns the line's sum. */
+ALWAYS_INLINE v128_t store_line(const TileOutput* output, const v128_t* line, size_t channel,
+                                size_t count, float* out, size_t stride) {
+  const v128_t bias = wasm_v128_load(output->bias + channel);
+  const v128_t low = wasm_v128_load32_splat(&output->low);
+  const v128_t high = wasm_v128_load32_splat(&output->high);
+  const size_t lanes = output->channels - channel;
+  UNROLL
+  for (size_t i = 0; i < TILE_SIDE; i++) {
+    if (i >= count) continue;
+    simd_store_some(out + i * stride + channel,
+                    simd_clamp(wasm_f32x4_add(line[i], bias), low, high), lanes);
+  }
+  return wasm_f32x4_add(wasm_f32x4_add(line[0], line[1]), wasm_f32x4_add(line[2], line[3]));
+}
+
+/* Only a finite number less itself is zero. */
+ALWAYS_INLINE bool is_finite(v128_t x) {
+  return !wasm_v128_any_true(wasm_f32x4_sub(x, x));
+}
+
+ALWAYS_INLINE bool transform_output(const Transforms* transforms, size_t points, const float* from,
+                                    size_t matrix_stride, const TileOutput* output, size_t rows,
+                                    size_t columns, float* out) {
+  v128_t total = wasm_f32x4_splat(0);
+  for (size_t channel = 0; channel < output->channels; channel += LANES) {
+    v128_t half[TILE_SIDE][MOST_POINTS];
+    v128_t line[TILE_SIDE];
+    NO_UNROLL
+    for (size_t x = 0; x < points; x++) {
+      collect_line(transforms, points, from + x * matrix_stride + channel, points * matrix_stride,
+                   line);
+      UNROLL
+      for (size_t y = 0; y < TILE_SIDE; y++) half[y][x] = line[y];
+    }
+    NO_UNROLL
+    for (size_t y = 0; y < rows; y++) {
+      collect_line(transforms, points, (const float*)half[y], LANES, line);
+      float* to = out + y * output->row_stride;
+      total = wasm_f32x4_add(total,
+                             store_line(output, line, channel, columns, to, output->pixel_stride));
+    }
+  }
+  return is_finite(total);
+}
+
+ALWAYS_INLINE void transform_input_rows(const Transforms* transforms, size_t points,
+                                        const float* const* rows, size_t length, float* to,
+                                        size_t matrix_stride) {
+  for (size_t at = 0; at < length; at += LANES) {
+    v128_t line[MOST_POINTS];
+    UNROLL
+    for (size_t y = 0; y < points; y++) line[y] = wasm_v128_load(rows[y] + at);
+    spread_line(transforms, points, line, to + at, matrix_stride);
+  }
+}
+
+ALWAYS_INLINE bool transform_output_rows(const Transforms* transforms, size_t points,
+                                         const float* from, size_t matrix_stride,
+                                         const TileOutput* output, size_t rows, size_t columns,
+                                         float* out) {
+  v128_t total = wasm_f32x4_splat(0);
+  for (size_t x = 0; x < columns; x++, from += output->channels, out += output->pixel_stride) {
+    for (size_t channel = 0; channel < output->channels; channel += LANES) {
+      v128_t line[TILE_SIDE];
+      collect_line(transforms, points, from + channel, matrix_stride, line);
+      total =
+          wasm_f32x4_add(total, store_line(output, line, channel, rows, out, output->row_stride));
+    }
+  }
+  return is_finite(total);
+}
+
+#define DEFINE_TRANSFORMS(input, output, points)                                                 \
+  static void input##_##points(const Transforms* transforms, const float* const* pixels,         \
+                               size_t channels, float* to, size_t stride) {                      \
+    transform_##input(transforms, points, pixels, channels, to, stride);                         \
+  }                                                                                              \
+  static bool output##_##points(const Transforms* transforms, const float* from, size_t stride,  \
+                                const TileOutput* to, size_t rows, size_t columns, float* out) { \
+    return transform_##output(transforms, points, from, stride, to, rows, columns, out);         \
+  }
+
+DEFINE_TRANSFORMS(input, output, 6)
+DEFINE_TRANSFORMS(input, output, 8)
+DEFINE_TRANSFORMS(input_rows, output_rows, 6)
+DEFINE_TRANSFORMS(input_rows, output_rows, 8)
+
+InputTransform* rows_input_transform(const Transforms* transforms) {
+  return transforms->points == 6 ? input_rows_6 : input_rows_8;
+}
+
+OutputTransform* rows_output_transform(const Transforms* transforms) {
+  return transforms->points == 6 ? output_rows_6 : output_rows_8;
+}
+
+InputTransform* input_transform(const Transforms* transforms) {
+  return transforms->points == 6 ? input_6 : input_8;
+}
+
+OutputTransform* output_transform(const Transforms* transforms) {
+  return transforms->points == 6 ? output_6 : output_8;
+}

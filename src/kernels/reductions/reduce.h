@@ -1,0 +1,50 @@
+/* What the reductions share. */
+#pragma once
+
+#include "kernels/simd.h"
+#include "runtime/node.h"
+
+/* A tensor seen as [outer, length, inner], to be worked on along the middle. */
+typedef struct {
+  size_t outer, length, inner;
+} AxisView;
+
+static inline Status check_axis(const Operand* x, int32_t axis) {
+  WELL_FORMED(axis >= 0 && axis < x->rank);
+  WELL_FORMED(x->dtype == TFX_FLOAT32 || x->dtype == TFX_INT32);
+  return TFX_OK;
+}
+
+static inline AxisView axis_view(const Operand* x, int32_t axis) {
+  return (AxisView){dims_product(x, 0, axis), x->dims[axis], dims_product(x, axis + 1, x->rank)};
+}
+
+/* All ones in the first `count` lanes. */
+ALWAYS_INLINE v128_t first_lanes(size_t count) {
+  return wasm_i32x4_lt(wasm_i32x4_const(0, 1, 2, 3), wasm_i32x4_splat(min_size(count, LANES)));
+}
+
+/* Exchanging halves and then neighbours brings every lane past every other. */
+ALWAYS_INLINE v128_t swap_halves(v128_t x) {
+  return wasm_i32x4_shuffle(x, x, 2, 3, 0, 1);
+}
+
+ALWAYS_INLINE v128_t swap_neighbours(v128_t x) {
+  return wasm_i32x4_shuffle(x, x, 1, 0, 3, 2);
+}
+
+/* Puts element i of four neighbouring short rows in block[i]. If fewer `rows` are left, the first
+ * stands in for the missing ones. */
+ALWAYS_INLINE void load_transposed(v128_t block[LANES], const void* from, size_t length,
+                                   size_t rows) {
+  UNROLL
+  for (size_t row = 0; row < LANES; row++) {
+    block[row] = wasm_v128_load((const int32_t*)from + (row < rows ? row * length : 0));
+  }
+  simd_transpose(block);
+}
+
+/* The greater of two vectors of float32 or int32. A NaN in `x` never wins; one in `best` stays. */
+ALWAYS_INLINE v128_t keep_greater(bool is_float, v128_t best, v128_t x) {
+  return is_float ? wasm_f32x4_pmax(best, x) : wasm_i32x4_max(best, x);
+}
