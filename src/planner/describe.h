@@ -1,0 +1,12 @@
+/* Writes plans as text, for people who want to see what was fused. */
+#pragma once
+
+#include "planner/plan.h"
+
+void describe_enable(bool enabled);
+
+/* Appends to the text if that is enabled. The text is cut short if memory runs out. */
+void describe_plan(const Plan* plan, bool replayed);
+
+/* Returns the text, valid until the next call of any of these, and starts it anew. */
+const char* describe_take(void);
