@@ -1,0 +1,129 @@
+import {
+  backend_util,
+  type CropAndResizeAttrs,
+  type CropAndResizeInputs,
+  type DrawAttrs,
+  type DrawInputs,
+  type KernelConfig,
+  type RotateWithOffsetAttrs,
+  type RotateWithOffsetInputs,
+  type TransformAttrs,
+  type TransformInputs,
+} from '@tensorflow/tfjs-core';
+import { Op } from '../generated/ops.js';
+import { checkCounts } from './axes.js';
+import { asFloat, cast } from './elementwise.js';
+import { fill } from './generators.js';
+import {
+  type Context,
+  check,
+  checkDtype,
+  checkRank,
+  doubleWords,
+  floatBits,
+  kernel,
+  reshaped,
+  type TensorInfo,
+} from './kernel.js';
+
+const interpolations = ['nearest', 'bilinear'];
+/** In the order of `Edge` in warp.c. */
+const fillModes = ['constant', 'reflect', 'wrap', 'nearest'];
+const opaque = 255;
+
+function codeOf(name: string, value: string, choices: string[]): number {
+  check(choices.includes(value), () => `${name} must be ${choices.join(' or ')}, not ${value}`);
+  return choices.indexOf(value);
+}
+
+/** A fill colour gives red, green and blue; a fourth channel is opaque. */
+function fillPixel(context: Context, value: number | number[], channels: number): TensorInfo {
+  if (typeof value === 'number') return fill(context, [channels], 'float32', value);
+  const pixel = [...value.slice(0, 3), opaque].slice(0, channels);
+  check(
+    channels <= 4 && value.length >= Math.min(channels, 3),
+    () => `the fill colour [${value}] does not suit ${channels} channels`,
+  );
+  return context.upload(pixel, [channels], 'float32');
+}
+
+function toImageData(context: Context, image: TensorInfo, alpha: number): ImageData {
+  checkDtype('image', image, ['float32', 'int32']);
+  if (image.shape.length !== 2) checkRank('image', image, 3);
+  const [height, width, depth = 1] = image.shape;
+  const packed = context.run(
+    Op.toRgba,
+    [reshaped(image, [height * width, depth])],
+    { shape: [height * width], dtype: 'int32' },
+    [Math.round(opaque * alpha)],
+  );
+  const bytes = new Uint8ClampedArray(context.read(packed).buffer as ArrayBuffer);
+  return new ImageData(bytes, width, height);
+}
+
+export const imageConfigs: KernelConfig[] = [
+  kernel<CropAndResizeInputs, CropAndResizeAttrs>('CropAndResize', (context, inputs, attrs) => {
+    const { image, boxes, boxInd } = inputs;
+    const { cropSize, method = 'bilinear', extrapolationValue = 0 } = attrs;
+    checkRank('image', image, 4);
+    checkRank('boxes', boxes, 2);
+    checkCounts('cropSize', cropSize, 2);
+    return context.run(
+      Op.cropAndResize,
+      [asFloat(context, image), asFloat(context, boxes), boxInd],
+      { shape: [boxes.shape[0], ...cropSize, image.shape[3]], dtype: 'float32' },
+      [codeOf('method', method, interpolations), floatBits(extrapolationValue)],
+    );
+  }),
+
+  kernel<TransformInputs, TransformAttrs>('Transform', (context, { image, transforms }, attrs) => {
+    const { interpolation, fillMode = 'constant', fillValue = 0 } = attrs;
+    checkRank('image', image, 4);
+    const [batch, height, width, channels] = image.shape;
+    const plane = attrs.outputShape ?? [height, width];
+    checkCounts('outputShape', plane, 2);
+    const warped = context.run(
+      Op.transform,
+      [asFloat(context, image), fillPixel(context, fillValue, channels), transforms],
+      { shape: [batch, ...plane, channels], dtype: 'float32' },
+      [
+        codeOf('interpolation', interpolation, interpolations),
+        codeOf('fillMode', fillMode, fillModes),
+      ],
+    );
+    return cast(context, warped, image.dtype);
+  }),
+
+  kernel<RotateWithOffsetInputs, RotateWithOffsetAttrs>(
+    'RotateWithOffset',
+    (context, { image }, { radians, fillValue = 0, center = 0.5 }) => {
+      checkRank('image', image, 4);
+      const [, height, width, channels] = image.shape;
+      const pivot = backend_util.getImageCenter(center, height, width);
+      const rotated = context.run(
+        Op.rotate,
+        [asFloat(context, image), fillPixel(context, fillValue, channels)],
+        { shape: image.shape, dtype: 'float32' },
+        doubleWords(Math.cos(radians), Math.sin(radians), ...pivot),
+      );
+      return cast(context, rotated, image.dtype);
+    },
+  ),
+
+  kernel<DrawInputs, DrawAttrs>('Draw', (context, { image }, { canvas, options }) => {
+    const type = options?.contextOptions?.contextType || '2d';
+    // GPU backends draw on a context of their own name. Ours is the 2d one.
+    check(
+      type === '2d' || type === 'wasm',
+      () => `the context type ${type} is not supported, only 2d`,
+    );
+    const target = canvas.getContext('2d', options?.contextOptions?.contextAttributes ?? {});
+    check(target !== null, () => 'the canvas has no 2d context');
+    const pixels = toImageData(context, image, options?.imageOptions?.alpha || 1);
+    canvas.width = pixels.width;
+    canvas.height = pixels.height;
+    (target as CanvasRenderingContext2D).putImageData(pixels, 0, 0);
+    // tf.browser.draw drops the result without disposing it, so there must be none.
+    return [];
+  }),
+];

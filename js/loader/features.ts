@@ -1,0 +1,53 @@
+import type { Environment } from '@tensorflow/tfjs-core';
+import { largeTilesFlag } from '../runtime/flags.js';
+import { canShareMemory } from './host.js';
+
+export const simdFlag = 'WASM_HAS_SIMD_SUPPORT';
+export const relaxedFlag = 'WASM_HAS_RELAXED_SIMD_SUPPORT';
+export const threadsFlag = 'WASM_HAS_MULTITHREAD_SUPPORT';
+
+const splatTwo = [0x43, 0, 0, 0, 0x40, 0xfd, 0x13];
+const relaxedMultiplyAdd = [0xfd, 0x85, 0x02];
+const firstLane = [0xfd, 0x1f, 0];
+
+/** A module whose export `f` returns the first lane of the vector that `code` computes. */
+function probe(code: number[]): Uint8Array<ArrayBuffer> {
+  const section = (id: number, content: number[]) => [id, content.length + 1, 1, ...content];
+  const body = [0, ...code, ...firstLane, 0x0b];
+  return Uint8Array.from([
+    ...[0, 0x61, 0x73, 0x6d, 1, 0, 0, 0],
+    ...section(1, [0x60, 0, 1, 0x7d]),
+    ...section(3, [0]),
+    ...section(7, [1, 0x66, 0, 0]),
+    ...section(10, [body.length, ...body]),
+  ]);
+}
+
+export function hasSimd(): boolean {
+  return typeof WebAssembly === 'object' && WebAssembly.validate(probe(splatTwo));
+}
+
+/** Runs the instruction, as some engines accept an opcode that they cannot execute. */
+function hasRelaxedSimd(): boolean {
+  const bytes = probe([...splatTwo, ...splatTwo, ...splatTwo, ...relaxedMultiplyAdd]);
+  try {
+    const { exports } = new WebAssembly.Instance(new WebAssembly.Module(bytes));
+    return (exports.f as () => number)() === 2 * 2 + 2;
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * Whether the engine's compiler is the kind that src/kernels/products/registers.h asks for. Nothing
+ * reports that, but V8 had replaced its old one when it gained 64-bit tables, so this asks for one.
+ */
+const favoursLargeTiles = () =>
+  WebAssembly.validate(Uint8Array.of(0, 0x61, 0x73, 0x6d, 1, 0, 0, 0, 4, 4, 1, 0x70, 4, 0));
+
+export function registerFeatureFlags(environment: Environment): void {
+  environment.registerFlag(simdFlag, hasSimd);
+  environment.registerFlag(relaxedFlag, hasRelaxedSimd);
+  environment.registerFlag(largeTilesFlag, favoursLargeTiles);
+  environment.registerFlag(threadsFlag, canShareMemory);
+}

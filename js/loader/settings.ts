@@ -1,0 +1,16 @@
+/** What the setters of the API leave for the next start, and what that start leaves for them. */
+export interface Settings {
+  requestedThreads?: number;
+  startedThreads?: number;
+  module?: WebAssembly.Module;
+  /** Only the `external` entry point asks: the others carry their binaries. */
+  pathOf?(file: string): string | undefined;
+  usePlatformFetch?: boolean;
+}
+
+export let settings: Settings = {};
+
+/** An app may load two copies of this package, as ESM and as CommonJS. Both must obey it. */
+export function shareSettings(ofEarlierCopy: Settings): void {
+  settings = ofEarlierCopy;
+}

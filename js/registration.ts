@@ -1,0 +1,70 @@
+import {
+  engine,
+  env,
+  getBackend,
+  getKernel,
+  getKernelsForBackend,
+  registerBackend,
+  registerKernel,
+  removeBackend,
+  unregisterKernel,
+} from '@tensorflow/tfjs-core';
+import { kernelConfigs } from './kernels/index.js';
+import type { BinarySource } from './loader/binary.js';
+import { registerFeatureFlags } from './loader/features.js';
+import { type Settings, settings, shareSettings } from './loader/settings.js';
+import { startBackend } from './loader/start.js';
+import { registerRuntimeFlags } from './runtime/flags.js';
+
+const backendName = 'wasm';
+/** Above cpu and below the GPU backends. */
+const priority = 2;
+const tooLate =
+  "tfjs-backend-xnnpack is not in use: another 'wasm' backend has already started. " +
+  'Import it before tf.setBackend or tf.ready.';
+
+function registerKernelsAndFlags(): void {
+  registerFeatureFlags(env());
+  registerRuntimeFlags(env());
+  kernelConfigs.forEach(registerKernel);
+}
+
+function unregisterKernels(): void {
+  for (const { kernelName } of getKernelsForBackend(backendName)) {
+    unregisterKernel(kernelName, backendName);
+  }
+}
+
+/** Another 'wasm' package replaces most kernels when imported. An app overrides a few at most. */
+function displacedByAnotherPackage(): boolean {
+  const ours = kernelConfigs.filter(
+    (config) => getKernel(config.kernelName, backendName) === config,
+  );
+  return ours.length < kernelConfigs.length / 2;
+}
+
+/** This package's factory bears its settings, so that another copy can find them. */
+type Factory = (() => unknown) & { xnnpackSettings?: Settings };
+
+/** Takes the name 'wasm' from any other package, unless that one has already started. */
+export function register(source: BinarySource): void {
+  const earlier = engine().findBackendFactory(backendName) as Factory | null;
+  if (earlier?.xnnpackSettings) shareSettings(earlier.xnnpackSettings);
+  if (backendName in engine().registry || getBackend() === backendName) {
+    if (!earlier?.xnnpackSettings) console.warn(tooLate);
+    return;
+  }
+  if (earlier) {
+    removeBackend(backendName);
+    unregisterKernels();
+  }
+  registerKernelsAndFlags();
+  const factory = () => {
+    if (displacedByAnotherPackage()) {
+      unregisterKernels();
+      registerKernelsAndFlags();
+    }
+    return startBackend(source);
+  };
+  registerBackend(backendName, Object.assign(factory, { xnnpackSettings: settings }), priority);
+}

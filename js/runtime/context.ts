@@ -1,0 +1,83 @@
+import { type DataType, env, type TensorInfo, type TypedArray } from '@tensorflow/tfjs-core';
+import type { Op } from '../generated/ops.js';
+import { deferralFlag, printPlanFlag } from './flags.js';
+import { checkedSize } from './limits.js';
+import type { Runtime, TensorSpec } from './runtime.js';
+import type { DataId, Entry, Store, Values } from './store.js';
+
+const noParams: readonly number[] = [];
+
+/**
+ * What a kernel may do. Every tensor that it makes is a temporary unless it returns it, so a
+ * kernel disposes nothing and leaks nothing, even when it throws.
+ */
+export class Context {
+  private readonly temporaries: DataId[] = [];
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly store: Store,
+  ) {}
+
+  /** Records an op with one output. Parameters are 32-bit integers; see `floatBits`. */
+  run(op: Op, inputs: readonly TensorInfo[], output: TensorSpec, params = noParams): TensorInfo {
+    return this.runMany(op, inputs, [output], params)[0];
+  }
+
+  runMany(
+    op: Op,
+    inputs: readonly TensorInfo[],
+    outputs: readonly TensorSpec[],
+    params = noParams,
+  ): TensorInfo[] {
+    const inputIds = inputs.map((input) => this.store.get(input.dataId).id);
+    const sizes = outputs.map(({ shape }) => checkedSize(shape));
+    const ids = this.runtime.submit(op, inputs, inputIds, outputs, params);
+    return outputs.map(({ shape, dtype }, index) =>
+      this.temporary(this.store.add(dtype, sizes[index], ids[index]), shape),
+    );
+  }
+
+  /** Null values give zeros, or empty strings. complex64 values are interleaved. */
+  upload(values: Values | number[] | null, shape: number[], dtype: DataType): TensorInfo {
+    const entry = this.store.write(values as Values | null, checkedSize(shape), dtype);
+    return this.temporary(entry, shape);
+  }
+
+  /** Runs the queue if the tensor is pending, so read only what decides a shape or validity. */
+  read(tensor: TensorInfo): TypedArray {
+    return this.store.read(tensor.dataId) as TypedArray;
+  }
+
+  readStrings(tensor: TensorInfo): Uint8Array[] {
+    return this.store.read(tensor.dataId) as Uint8Array[];
+  }
+
+  /** Starts a kernel, and returns the mark that ends it. */
+  begin(): number {
+    this.runtime.setPlanPrinting(env().getBool(printPlanFlag));
+    return this.temporaries.length;
+  }
+
+  /** Ends a kernel: gives each result a reference for the engine, and drops the temporaries. */
+  commit(mark: number, results: readonly TensorInfo[]): void {
+    for (const { dataId } of results) this.store.get(dataId).refCount++;
+    this.discard(mark);
+    if (env().getBool(deferralFlag) && !this.runtime.queueIsFull) return;
+    try {
+      this.runtime.flush();
+    } catch (error) {
+      for (const { dataId } of results) this.store.release(dataId);
+      throw error;
+    }
+  }
+
+  discard(mark: number): void {
+    while (this.temporaries.length > mark) this.store.release(this.temporaries.pop() as DataId);
+  }
+
+  private temporary(entry: Entry, shape: number[]): TensorInfo {
+    this.temporaries.push(entry);
+    return { dataId: entry, shape, dtype: entry.dtype };
+  }
+}

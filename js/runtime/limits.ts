@@ -1,0 +1,18 @@
+const maxElements = 2 ** 31 - 1;
+
+/** Returns the number of elements, or throws if no tensor can have this shape. */
+export function checkedSize(shape: readonly number[]): number {
+  let extent = 1;
+  let size = 1;
+  for (const dimension of shape) {
+    if (!Number.isInteger(dimension) || dimension < 0) {
+      throw new Error(`[${shape}] is not a valid shape`);
+    }
+    extent *= dimension || 1;
+    size *= dimension;
+  }
+  if (extent > maxElements) {
+    throw new Error(`the shape [${shape}] is too large: the limit is ${maxElements} elements`);
+  }
+  return size;
+}

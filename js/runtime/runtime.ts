@@ -1,0 +1,179 @@
+import type { DataType, TypedArray } from '@tensorflow/tfjs-core';
+import type { Op } from '../generated/ops.js';
+import { dtypeCodes, Option, type Statistic, type WasmExports, type WasmInstance } from './abi.js';
+
+export type NumericType = keyof typeof dtypeCodes;
+
+export interface TensorSpec {
+  readonly shape: number[];
+  readonly dtype: DataType;
+}
+
+const arrayTypes = {
+  float32: Float32Array,
+  int32: Int32Array,
+  bool: Uint8Array,
+  complex64: Float32Array,
+};
+
+const headerWords = 3;
+const operandWords = 3;
+
+function wordsOf(operands: readonly TensorSpec[]): number {
+  let words = 0;
+  for (const { shape } of operands) words += operandWords + shape.length;
+  return words;
+}
+
+/** The one place that calls wasm, and turns a status into an Error. */
+export class Runtime {
+  private readonly wasm: WasmExports;
+  private record: Int32Array = new Int32Array(0);
+  private recordAddress = 0;
+  private recordCapacity = 0;
+  private printing = false;
+
+  constructor(private readonly instance: WasmInstance) {
+    this.wasm = instance.exports;
+  }
+
+  /** Copies values into a new tensor, and returns its id. `length` counts array items. */
+  create(values: ArrayLike<number> | null, length: number, dtype: NumericType): number {
+    const ArrayType = arrayTypes[dtype];
+    const bytes = length * ArrayType.BYTES_PER_ELEMENT;
+    if (bytes >= 2 ** 32) throw new Error(`out of memory: ${bytes} bytes exceed the 4 GB heap`);
+    const id = this.wasm.tfx_tensor_create(bytes);
+    if (id === 0) throw this.error();
+    const target = this.view(id, length, dtype);
+    if (values === null) target.fill(0);
+    else if (dtype !== 'bool') target.set(values);
+    // tfjs passes a caller's Uint8Array as it is, and kernels rely on 0 or 1.
+    else for (let i = 0; i < length; i++) target[i] = values[i] ? 1 : 0;
+    return id;
+  }
+
+  read(id: number, length: number, dtype: NumericType): TypedArray {
+    // Unlike slice, the constructor does not first fill the copy with zeros.
+    return new arrayTypes[dtype](this.view(id, length, dtype));
+  }
+
+  release(id: number): void {
+    this.wasm.tfx_tensor_release(id);
+  }
+
+  /** Records one op, and returns the ids of its outputs. */
+  submit(
+    op: Op,
+    inputs: readonly TensorSpec[],
+    inputIds: readonly number[],
+    outputs: readonly TensorSpec[],
+    params: readonly number[],
+  ): number[] {
+    const length = headerWords + wordsOf(inputs) + wordsOf(outputs) + params.length;
+    const record = this.reserveRecord(length);
+    record[0] = op;
+    record[1] = inputs.length;
+    record[2] = outputs.length;
+    let at = headerWords;
+    for (let i = 0; i < inputs.length; i++) at = this.writeOperand(at, inputIds[i], inputs[i]);
+    let outputAt = at;
+    for (const output of outputs) at = this.writeOperand(at, 0, output);
+    for (const param of params) {
+      if ((param | 0) !== param) throw new Error(`${param} is not a 32-bit integer`);
+      record[at++] = param;
+    }
+    const status = this.wasm.tfx_record(this.recordAddress, length);
+    if (this.printing) this.printPlans();
+    if (status !== 0) throw this.error();
+    const written = this.reserveRecord(length);
+    const ids: number[] = [];
+    for (const { shape } of outputs) {
+      ids.push(written[outputAt]);
+      outputAt += operandWords + shape.length;
+    }
+    return ids;
+  }
+
+  get queueIsFull(): boolean {
+    return this.wasm.tfx_queue_is_full() !== 0;
+  }
+
+  flush(): void {
+    const status = this.wasm.tfx_flush();
+    if (this.printing) this.printPlans();
+    if (status !== 0) throw this.error();
+  }
+
+  setPlanPrinting(enabled: boolean): void {
+    if (enabled === this.printing) return;
+    this.printing = enabled;
+    this.setOption(Option.describePlans, Number(enabled));
+  }
+
+  setOption(option: Option, value: number): void {
+    this.wasm.tfx_set_option(option, value);
+  }
+
+  statistic(statistic: Statistic): number {
+    return this.wasm.tfx_statistic(statistic) >>> 0;
+  }
+
+  get heapBytes(): number {
+    return this.instance.memory.buffer.byteLength;
+  }
+
+  dispose(): void {
+    this.wasm.tfx_reset();
+    this.instance.stop();
+  }
+
+  /** Growth detaches a view of unshared memory, whose length then reads 0. */
+  private reserveRecord(length: number): Int32Array {
+    if (length <= this.record.length) return this.record;
+    if (length > this.recordCapacity) {
+      const capacity = Math.max(1024, 2 * length);
+      const address = this.wasm.tfx_record_buffer(capacity) >>> 0;
+      if (address === 0) throw this.error();
+      this.recordAddress = address;
+      this.recordCapacity = capacity;
+    }
+    const { buffer } = this.instance.memory;
+    this.record = new Int32Array(buffer, this.recordAddress, this.recordCapacity);
+    return this.record;
+  }
+
+  private writeOperand(start: number, id: number, { shape, dtype }: TensorSpec): number {
+    if (dtype === 'string') throw new Error('string tensors are not supported');
+    const { record } = this;
+    let at = start;
+    record[at++] = id;
+    record[at++] = dtypeCodes[dtype];
+    record[at++] = shape.length;
+    for (const dimension of shape) record[at++] = dimension;
+    return at;
+  }
+
+  private view(id: number, length: number, dtype: NumericType): TypedArray {
+    const address = this.wasm.tfx_tensor_data(id) >>> 0;
+    if (this.printing) this.printPlans();
+    if (address === 0) throw this.error();
+    return new arrayTypes[dtype](this.instance.memory.buffer, address, length);
+  }
+
+  private text(address: number): string {
+    const bytes = new Uint8Array(this.instance.memory.buffer, address);
+    // TextDecoder refuses a view of shared memory, hence the copy.
+    return new TextDecoder().decode(bytes.slice(0, bytes.indexOf(0)));
+  }
+
+  private printPlans(): void {
+    const text = this.text(this.wasm.tfx_take_plan_text() >>> 0);
+    if (text !== '') console.log(text.trimEnd());
+  }
+
+  private error(): Error {
+    const { buffer } = this.instance.memory;
+    const [message, ...values] = new Int32Array(buffer, this.wasm.tfx_error() >>> 0, 5);
+    return new Error(this.text(message >>> 0).replace(/%d/g, () => String(values.shift())));
+  }
+}

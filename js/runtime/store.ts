@@ -1,0 +1,103 @@
+import type { backend_util, DataMover, DataType, KernelBackend } from '@tensorflow/tfjs-core';
+import type { Runtime } from './runtime.js';
+
+export type DataId = object;
+export type Values = backend_util.BackendValues;
+
+/** A tensor's storage. It is its own data id, which saves a table lookup at every use. */
+export class Entry {
+  refCount = 1;
+
+  constructor(
+    /** Its store's token. Null once the data is gone, or has moved to another backend. */
+    public token: object | null,
+    readonly dtype: DataType,
+    readonly size: number,
+    /** The tensor in wasm, or 0 for strings, which stay on this side. */
+    readonly id: number,
+    public strings: Uint8Array[] | null,
+  ) {}
+}
+
+const arrayLength = (size: number, dtype: DataType) => (dtype === 'complex64' ? 2 * size : size);
+
+/** Maps the engine's data ids to storage, and counts their references. */
+export class Store {
+  /** Data that came from another backend keeps the id that it had there. */
+  private readonly moved = new WeakMap<DataId, Entry>();
+  /** Stands for this store in entries, which would otherwise make every Tensor circular. */
+  private readonly token = {};
+  private closed = false;
+  size = 0;
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly owner: KernelBackend,
+    private readonly mover: DataMover,
+  ) {}
+
+  find(dataId: DataId): Entry | undefined {
+    // A later backend may be running in the same wasm memory.
+    if (this.closed) return undefined;
+    const entry =
+      (dataId as Entry).token === this.token ? (dataId as Entry) : this.moved.get(dataId);
+    return entry?.token === this.token ? entry : undefined;
+  }
+
+  /** Fetches the data from another backend if it lives there. */
+  get(dataId: DataId): Entry {
+    const entry = this.find(dataId);
+    if (entry !== undefined) return entry;
+    if (this.closed) throw new Error('the wasm backend that held this tensor has been removed');
+    this.mover.moveData(this.owner, dataId);
+    return this.moved.get(dataId) as Entry;
+  }
+
+  add(dtype: DataType, size: number, id: number, strings: Uint8Array[] | null = null): Entry {
+    this.size++;
+    return new Entry(this.token, dtype, size, id, strings);
+  }
+
+  /** Null values give zeros, or empty strings. */
+  write(values: Values | null, size: number, dtype: DataType): Entry {
+    if (dtype === 'string') {
+      // slice keeps the holes of a partly filled tf.buffer, which spreading would fill.
+      const strings =
+        (values as Uint8Array[] | null)?.slice() ?? Array(size).fill(new Uint8Array());
+      return this.add(dtype, size, 0, strings);
+    }
+    const length = arrayLength(size, dtype);
+    if (values !== null && values.length !== length) {
+      throw new Error(`a tensor of ${length} values cannot hold ${values.length}`);
+    }
+    const id = this.runtime.create(values as ArrayLike<number> | null, length, dtype);
+    return this.add(dtype, size, id);
+  }
+
+  adopt(dataId: DataId, entry: Entry, refCount: number): void {
+    entry.refCount = refCount;
+    this.moved.set(dataId, entry);
+  }
+
+  read(dataId: DataId): Values {
+    const { id, size, dtype, strings } = this.get(dataId);
+    if (dtype === 'string') return (strings as Uint8Array[]).slice();
+    return this.runtime.read(id, arrayLength(size, dtype), dtype);
+  }
+
+  /** Drops one reference, or all when forced. Returns whether the data is gone. */
+  release(dataId: DataId, force = false): boolean {
+    const entry = this.find(dataId);
+    if (entry === undefined) return true;
+    if (--entry.refCount > 0 && !force) return false;
+    if (entry.id !== 0) this.runtime.release(entry.id);
+    entry.token = entry.strings = null;
+    this.size--;
+    return true;
+  }
+
+  close(): void {
+    this.closed = true;
+    this.size = 0;
+  }
+}
