@@ -1,0 +1,72 @@
+import { readFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { gzipSync } from 'node:zlib';
+import { build } from 'esbuild';
+import { binaryNames } from '../../scripts/lib/binaries.js';
+import { root } from '../../scripts/lib/paths.js';
+import { packageFile } from '../models/files.js';
+import { incumbent, relaxed, simd128 } from '../runner/contenders.js';
+import { inProcesses } from '../runner/process.js';
+import { number, row, table, times } from '../runner/report.js';
+
+async function printStartTimes(race, { rounds, statistic }) {
+  const contenders = { incumbent, relaxed, simd128 };
+  const workload = { file: 'programs', name: 'firstResult' };
+  const starts = [];
+  for (let round = 0; round < rounds; round++) {
+    starts.push(
+      await race(inProcesses(contenders, workload), { warmUpMs: 0, rounds: 1, roundMs: 0 }),
+    );
+  }
+  const time = (name) =>
+    statistic(starts.map((start) => start[name].startMs + start[name].firstMs));
+  table('From import to the first result, on one thread', 'Backend', 'Time', '÷ incumbent');
+  for (const name of Object.keys(contenders)) {
+    row(name, number(time(name)), times(time(name) / time('incumbent')));
+  }
+}
+
+/** An entry point as an app would ship it, minified and without tfjs-core: its files by name. */
+async function bundle(specifier) {
+  const { outputFiles } = await build({
+    stdin: { contents: `export * from '${specifier}';`, resolveDir: root },
+    external: ['@tensorflow/tfjs-core'],
+    bundle: true,
+    splitting: true,
+    minify: true,
+    format: 'esm',
+    outdir: 'bundles',
+    chunkNames: '[name].[hash]',
+    write: false,
+  });
+  const files = outputFiles.map(({ path, contents }) => [basename(path).split('.')[0], contents]);
+  return {
+    script: files.filter(([name]) => !binaryNames.includes(name)).map(([, contents]) => contents),
+    embedded: Object.fromEntries(files),
+  };
+}
+
+function printSize(name, script, binary) {
+  const kilobytes = (files) => files.reduce((sum, file) => sum + gzipSync(file).length, 0) / 1000;
+  row(name, ...[script, [binary], [...script, binary]].map(kilobytes).map(number));
+}
+
+async function printSizes() {
+  table('What a page downloads, in KB gzipped', 'Entry point', 'JavaScript', 'Binary', 'Total');
+  const theirs = '@tensorflow/tfjs-backend-wasm';
+  const theirBinary = readFileSync(packageFile(`${theirs}/dist/tfjs-backend-wasm-simd.wasm`));
+  printSize('incumbent, simd', (await bundle(theirs)).script, theirBinary);
+
+  const external = await bundle('tfjs-backend-xnnpack/external');
+  for (const name of binaryNames) {
+    const binary = readFileSync(join(root, `dist/xnnpack-${name}.wasm`));
+    printSize(`separate files, ${name}`, external.script, binary);
+  }
+  const { script, embedded } = await bundle('tfjs-backend-xnnpack');
+  for (const name of binaryNames) printSize(`default, ${name}`, script, embedded[name]);
+}
+
+export async function run({ race, pace }) {
+  await printStartTimes(race, pace);
+  await printSizes();
+}

@@ -1,0 +1,28 @@
+import * as tf from '@tensorflow/tfjs-core';
+import { loadModel } from '../models/load.js';
+
+/** One inference, with the upload of a different input than the last and the read of all outputs. */
+export async function inference(model, inputs) {
+  const infer = await loadModel(model);
+  return async (run) => {
+    await infer(inputs[run % inputs.length]);
+  };
+}
+
+/** An op with a custom gradient is listed as well as the kernels inside it. */
+const isKernel = ({ name }) => !name.endsWith(tf.OP_SCOPE_SUFFIX);
+
+/** One inference that gives the time of its kernels, summed by name and shapes. */
+export async function profile(model, inputs) {
+  const infer = await inference(model, inputs);
+  return async (run) => {
+    const { kernels } = await tf.profile(() => infer(run));
+    const figures = {};
+    for (const { name, inputShapes, outputShapes, kernelTimeMs } of kernels.filter(isKernel)) {
+      const shown = (shapes) => shapes.slice(0, 2).map((shape) => `[${shape}]`);
+      const call = [name, ...shown(inputShapes), '→', ...shown(outputShapes)].join(' ');
+      figures[call] = (figures[call] ?? 0) + kernelTimeMs;
+    }
+    return figures;
+  };
+}
