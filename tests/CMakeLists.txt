@@ -1,0 +1,30 @@
+# The C tests, over the sources that ship. The built package supplies the records that they replay.
+file(GLOB test_sources CONFIGURE_DEPENDS *.c)
+add_executable(c_tests ${test_sources})
+set_target_properties(c_tests PROPERTIES SUFFIX .cjs)
+target_compile_options(c_tests PRIVATE ${warnings})
+target_link_libraries(c_tests PRIVATE runtime)
+target_link_options(c_tests PRIVATE ${sanitizers} -O0 --profiling-funcs -sNODERAWFS -sEXIT_RUNTIME
+                    -sALLOW_MEMORY_GROWTH -sSTACK_SIZE=1MB -Wno-version-check)
+
+# See guarded_heap.h.
+target_compile_definitions(runtime PRIVATE malloc=guarded_malloc free=guarded_free)
+
+# Runs SUITES on what the built package sends for the JavaScript tests in SOURCES, or with none, for
+# a sample call of every kernel.
+function(add_suites name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;SUITES" ${ARGN})
+  set(traces ${CMAKE_CURRENT_BINARY_DIR}/${name}.bin)
+  add_test(NAME ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/js
+           COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} support/write-traces.js ${traces} ${ARG_SOURCES})
+  set_tests_properties(${name} PROPERTIES FIXTURES_SETUP ${name})
+  foreach(suite ${ARG_SUITES})
+    add_test(NAME ${suite} COMMAND c_tests ${traces} ${suite})
+    set_tests_properties(${suite} PROPERTIES FIXTURES_REQUIRED ${name} TIMEOUT 600)
+  endforeach()
+endfunction()
+
+add_suites(sample_traces
+           SUITES conv depthwise matmul argmax_pool space_batch mirror_pad fuzz allocations)
+add_suites(program_traces SUITES replay
+           SOURCES planner-rules.test.js bands.test.js random-programs.test.js conv.test.js matmul.test.js)

@@ -1,0 +1,154 @@
+// Registration and start-up, each case in a process of its own.
+import assert from 'node:assert/strict';
+import { cpSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { serve } from '../support/browser.js';
+import { checkout, inFreshNode } from '../support/node-process.js';
+
+const ours = 'tfjs-backend-xnnpack';
+const incumbent = '@tensorflow/tfjs-backend-wasm';
+const dist = join(checkout, 'dist');
+
+test("offers the incumbent's exports and flags, and the four kernels", async () => {
+  async function typesOfExports(tf, name) {
+    const { default: _, __esModule, 'module.exports': __, ...api } = await import(name);
+    const flags = ['WASM_HAS_SIMD_SUPPORT', 'WASM_HAS_MULTITHREAD_SUPPORT'];
+    for (const flag of flags) api[flag] = await tf.env().getAsync(flag);
+    return Object.fromEntries(Object.entries(api).map(([key, value]) => [key, typeof value]));
+  }
+  const { result: theirs } = await inFreshNode(typesOfExports, [incumbent]);
+  assert.deepEqual((await inFreshNode(typesOfExports, [ours])).result, {
+    ...theirs,
+    setWasmModule: 'function',
+    fusedConv2D: 'function',
+    batchToSpaceND: 'function',
+    fusedConv2DConfig: 'object',
+    maxPoolWithArgmaxConfig: 'object',
+    batchToSpaceNDConfig: 'object',
+    mirrorPadConfig: 'object',
+  });
+});
+
+for (const order of [
+  [ours, incumbent],
+  [incumbent, ours],
+]) {
+  test(`only this package runs after importing ${order.join(', then ')}`, async () => {
+    async function scenario(tf, order, ours) {
+      const theirs = new Set();
+      for (const name of order) {
+        const before = new Set(tf.getKernelsForBackend('wasm'));
+        await import(name);
+        const added = tf.getKernelsForBackend('wasm').filter((config) => !before.has(config));
+        if (name !== ours) for (const config of added) theirs.add(config);
+      }
+      const wasm = await import(ours);
+      wasm.setThreadsCount(2);
+      await tf.setBackend('wasm');
+      return {
+        isOurs: tf.backend() instanceof wasm.BackendWasm,
+        threads: wasm.getThreadsCount(),
+        theirsLeft: tf.getKernelsForBackend('wasm').filter((config) => theirs.has(config)).length,
+        sum: tf.add(1, 2).arraySync(),
+      };
+    }
+    const { result } = await inFreshNode(scenario, [order, ours]);
+    assert.deepEqual(result, { isOurs: true, threads: 2, theirsLeft: 0, sum: 3 });
+  });
+}
+
+test('leaves an incumbent that has started alone, and says so', async () => {
+  async function scenario(tf, incumbent, ours) {
+    const { BackendWasm } = await import(incumbent);
+    await tf.setBackend('wasm');
+    await import(ours);
+    return [tf.backend() instanceof BackendWasm, tf.add(1, 2).arraySync()];
+  }
+  const { result, warnings } = await inFreshNode(scenario, [incumbent, ours]);
+  assert.deepEqual(result, [true, 3]);
+  assert.match(warnings, /not in use: another 'wasm' backend has already started/);
+});
+
+test('the ESM and CommonJS copies act as one, before the start and after', async () => {
+  async function scenario(tf, ours) {
+    const require = (await import('node:module')).createRequire(`${process.cwd()}/`);
+    const first = await import(ours);
+    first.setThreadsCount(3);
+    const second = require(ours);
+    await tf.setBackend('wasm');
+    const third = require(`${ours}/external`);
+    return [...[first, second, third].map((copy) => copy.getThreadsCount()), tf.neg(1).arraySync()];
+  }
+  assert.deepEqual(await inFreshNode(scenario, [ours]), { result: [3, 3, 3, -1], warnings: '' });
+});
+
+test("keeps an app's own kernel", async () => {
+  async function scenario(tf, ours) {
+    await import(ours);
+    tf.registerKernel({ kernelName: 'Neg', backendName: 'wasm', kernelFunc: (a) => a.inputs.x });
+    await tf.setBackend('wasm');
+    return tf.neg(2).arraySync();
+  }
+  assert.equal((await inFreshNode(scenario, [ours])).result, 2);
+});
+
+/** Calls a setter of the separate-files entry point, and says whether the backend then starts. */
+async function startExternal(tf, setter, ...args) {
+  const wasm = await import('tfjs-backend-xnnpack/external');
+  wasm.setThreadsCount(1);
+  wasm[setter](...args);
+  return (await tf.setBackend('wasm')) && tf.add(1, 2).arraySync();
+}
+
+test('finds separate files by folder, address or map', async (t) => {
+  const folder = mkdtempSync(join(tmpdir(), 'xnnpack-files-'));
+  t.after(() => rmSync(folder, { recursive: true }));
+  cpSync(join(dist, 'xnnpack-simd128.wasm'), join(folder, 'renamed.wasm'));
+  const { url, requests } = await serve(t, folder);
+  const map = { 'xnnpack-simd128.wasm': `${url}renamed.wasm` };
+  map['xnnpack-relaxed.wasm'] = map['xnnpack-simd128.wasm'];
+  for (const call of [
+    ['setWasmPaths', `${dist}/`],
+    ['setWasmPaths', map],
+    ['setWasmPaths', map, true],
+    ['setWasmPath', join(folder, 'renamed.wasm')],
+  ]) {
+    assert.equal((await inFreshNode(startExternal, call)).result, 3);
+  }
+  assert.deepEqual(requests, ['/renamed.wasm', '/renamed.wasm']);
+});
+
+test('a failed start says what failed and what to do', async (t) => {
+  const { url } = await serve(t, join(dist, 'missing'));
+  const theirBinary = join(checkout, 'node_modules', incumbent, 'dist/tfjs-backend-wasm.wasm');
+  for (const [call, message] of [
+    [['setWasmPaths', url], /xnnpack-\w+\.wasm did not load \(status 404\)\. Serve .*setWasmPaths/],
+    [['setWasmPaths', join(dist, 'missing/')], /did not load \(ENOENT/],
+    [['setWasmPath', theirBinary], /not one of this package's dist\/xnnpack-\*\.wasm files/],
+    [['setWasmPath', join(checkout, 'LICENSE')], /magic word.* check that they are this version's/],
+  ]) {
+    const { result, warnings } = await inFreshNode(startExternal, call);
+    assert.equal(result, false);
+    assert.match(warnings, message);
+  }
+});
+
+test('an engine without WebAssembly is told to use cpu', async () => {
+  async function scenario(tf, ours) {
+    delete globalThis.WebAssembly;
+    await import(ours);
+    return tf.setBackend('wasm');
+  }
+  const { result, warnings } = await inFreshNode(scenario, [ours]);
+  assert.equal(result, false);
+  assert.match(warnings, /no WebAssembly SIMD\. Update it, or use the 'cpu' backend/);
+});
+
+test('refuses arguments that are of no use', async () => {
+  const { getThreadsCount, setThreadsCount, setWasmModule } = await import(ours);
+  assert.throws(() => setThreadsCount(Number.NaN), /needs a number/);
+  assert.throws(() => setWasmModule(new Uint8Array(8)), /needs a compiled WebAssembly\.Module/);
+  assert.throws(getThreadsCount, /not initialized/);
+});

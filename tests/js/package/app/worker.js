@@ -1,0 +1,3 @@
+import './page.js';
+
+globalThis.report.then(postMessage);

@@ -1,0 +1,72 @@
+// Usage: node write-traces.js OUTPUT [TEST_FILE...]
+// Saves what the shim sends to wasm while the given tests run. With none, it saves a call of every
+// kernel and some programs that the planner fuses.
+import { pathToFileURL } from 'node:url';
+import { tf } from './backend.js';
+import { evaluate } from './differential.js';
+import { Random } from './random.js';
+import { acceptedDtypes, callSample, sampledKernels } from './samples.js';
+import { nameTraces, traceInto } from './tracer.js';
+
+/** Runs three frames on the same weights, so that plans and packings are made and then reused. */
+function frames(inputShape, weightShapes, model) {
+  const random = new Random(1);
+  const draw = (shape) => tf.tensor(random.tensor(shape).values, shape);
+  const weights = weightShapes.map(draw);
+  for (let frame = 0; frame < 3; frame++) evaluate(() => model(draw(inputShape), ...weights));
+  tf.dispose(weights);
+}
+
+const conv = (x, filter, pad = 'same') => tf.conv2d(x, filter, 1, pad);
+const programs = {
+  'inverted residual': [
+    [1, 28, 28, 8],
+    [[1, 1, 8, 48], [3, 3, 48, 1], [1, 1, 48, 8], [48]],
+    (x, expand, depthwise, project, bias) => {
+      const wide = tf.relu6(tf.batchNorm(conv(x, expand), bias, tf.abs(bias), bias));
+      return tf.add(x, conv(tf.relu6(tf.depthwiseConv2d(wide, depthwise, 1, 'same')), project));
+    },
+  ],
+  'padded convolutions into a concat': [
+    [1, 12, 12, 16],
+    [[3, 3, 16, 16], [16]],
+    (x, filter, slope) => {
+      const padded = tf.pad(x, [
+        [0, 0],
+        [1, 1],
+        [1, 1],
+        [0, 0],
+      ]);
+      return tf.concat([tf.prelu(conv(padded, filter, 'valid'), slope), tf.sigmoid(x)], 3);
+    },
+  ],
+  attention: [
+    [7, 12],
+    [[12, 12]],
+    (x, weights) => {
+      const keys = tf.matMul(x, weights);
+      const mixed = tf.matMul(tf.softmax(tf.matMul(x, tf.transpose(keys))), x);
+      return tf.mul(mixed, tf.add(tf.erf(tf.div(mixed, Math.SQRT2)), 1));
+    },
+  ],
+};
+
+function traceSamples(path) {
+  const calls = sampledKernels.flatMap((name) =>
+    acceptedDtypes(name).map((dtype) => [name, dtype]),
+  );
+  traceInto(path);
+  for (const [name, program] of Object.entries(programs)) {
+    nameTraces(name);
+    frames(...program);
+  }
+  for (const [name, dtype] of calls) {
+    nameTraces(`${name} of ${dtype}`);
+    evaluate(() => callSample(name, dtype).outputs);
+  }
+}
+
+const [output, ...testFiles] = process.argv.slice(2);
+if (testFiles.length === 0) traceSamples(output);
+else traceInto(output);
+for (const file of testFiles) await import(pathToFileURL(file));

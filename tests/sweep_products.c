@@ -1,0 +1,108 @@
+/* Convolutions and matrix products against naive loops, at sizes on both sides of each tile. The
+ * values are small whole numbers, so every order of summation gives the same result. */
+#include <math.h>
+
+#include "suites.h"
+#include "sweep.h"
+
+/* Runs the call with both sizes of tile. The second run may use what the first one cached. */
+static void expect_product(Call* call,
+                           float (*naive)(const Call*, const float*, const float*, size_t)) {
+  const Value* out = &call->operands[2];
+  for (size_t i = 0; i < 2; i++) call->operands[i] = random_tensor(call->operands[i]);
+  const float* a = read_tensor(&call->operands[0]);
+  const float* b = read_tensor(&call->operands[1]);
+  const size_t size = value_size(out);
+  float* expected = malloc(size * sizeof *expected);
+  for (size_t i = 0; i < size; i++) expected[i] = naive(call, a, b, i);
+  for (size_t run = 0; run < 2; run++) {
+    if (run > 0) tfx_tensor_release(out->id);
+    tfx_set_option(TFX_LARGE_TILES, run);
+    EXPECT_OK(record_call(call));
+    const float* actual = read_tensor(out);
+    for (size_t i = 0; i < size; i++) {
+      /* Only Winograd's transforms round. */
+      EXPECT(fabsf(actual[i] - expected[i]) < 0.1f, "value %zu is %g, not %g", i, actual[i],
+             expected[i]);
+    }
+  }
+  free(expected);
+  release_operands(call);
+}
+
+NAIVE static float naive_conv(const Call* call, const float* x, const float* filter, size_t index) {
+  const int32_t* in = call->operands[0].dims;
+  const int32_t* taps = call->operands[1].dims;
+  const int32_t* out = call->operands[2].dims;
+  const Position at = position_of(out, index);
+  const bool is_depthwise = call->op == OP_depthwise;
+  const int32_t first = is_depthwise ? at.channel / taps[3] : 0;
+  const int32_t end = is_depthwise ? first + 1 : in[3];
+  float sum = 0;
+  for (int32_t tap = 0; tap < taps[0] * taps[1]; tap++) {
+    const int32_t pixel = pixel_under_tap(call, at, tap);
+    for (int32_t channel = first; pixel >= 0 && channel < end; channel++) {
+      const float weight = filter[(tap * in[3] + channel) * taps[3] + at.channel % taps[3]];
+      sum += x[pixel * in[3] + channel] * weight;
+    }
+  }
+  return sum;
+}
+
+static void sweep_convolution(const SuiteOptions* options, OpCode op) {
+  FOR_EACH_CASE(options, op_names[op]) {
+    Call call = {.op = op, .input_count = 2, .output_count = 1};
+    const int32_t channels = random_edge_size();
+    const int32_t columns = op == OP_conv      ? random_edge_size()
+                            : random_int(0, 3) ? 1
+                                               : random_int(2, 5);
+    draw_window(&call, channels, op == OP_conv ? columns : channels * columns, true);
+    const int32_t* params = call.params;
+    call.operands[1] =
+        FLOATS(params[WINDOW_SIZE], params[WINDOW_PARAMS + WINDOW_SIZE], channels, columns);
+    expect_product(&call, naive_conv);
+  }
+}
+
+void sweep_conv(const SuiteOptions* options) {
+  sweep_convolution(options, OP_conv);
+}
+
+void sweep_depthwise(const SuiteOptions* options) {
+  sweep_convolution(options, OP_depthwise);
+}
+
+enum { TRANSPOSE_A, TRANSPOSE_B };
+
+NAIVE static float naive_matmul(const Call* call, const float* a, const float* b, size_t index) {
+  const int32_t* out = call->operands[2].dims;
+  const size_t rows = out[1], columns = out[2];
+  const size_t depth = call->operands[0].dims[call->params[TRANSPOSE_A] ? 1 : 2];
+  const size_t batch = index / columns / rows, row = index / columns % rows,
+               column = index % columns;
+  a += batch % call->operands[0].dims[0] * rows * depth;
+  b += batch % call->operands[1].dims[0] * depth * columns;
+  float sum = 0;
+  for (size_t k = 0; k < depth; k++) {
+    sum += a[call->params[TRANSPOSE_A] ? k * rows + row : row * depth + k] *
+           b[call->params[TRANSPOSE_B] ? column * depth + k : k * columns + column];
+  }
+  return sum;
+}
+
+static Value matrices(int32_t batch, int32_t rows, int32_t columns, bool transposed) {
+  return transposed ? FLOATS(batch, columns, rows) : FLOATS(batch, rows, columns);
+}
+
+void sweep_matmul(const SuiteOptions* options) {
+  FOR_EACH_CASE(options, "matmul") {
+    Call call = {OP_matmul, 2, 1, 2, .params = {random_int(0, 1), random_int(0, 1)}};
+    const int32_t batch = random_int(1, 3), rows = random_edge_size(), columns = random_edge_size();
+    const int32_t depth = random_int(0, 9) ? random_edge_size() : random_int(0, 600);
+    const int32_t shared = random_int(0, 3);
+    call.operands[0] = matrices(shared == 0 ? 1 : batch, rows, depth, call.params[TRANSPOSE_A]);
+    call.operands[1] = matrices(shared == 1 ? 1 : batch, depth, columns, call.params[TRANSPOSE_B]);
+    call.operands[2] = FLOATS(batch, rows, columns);
+    expect_product(&call, naive_matmul);
+  }
+}
