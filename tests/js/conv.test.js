@@ -93,6 +93,19 @@ sweep('1x1 convolution across tiles and blocks of weights', 40, (random) => {
   });
 });
 
+// One image makes one row, which takes 32 columns at once.
+sweep('windows that are the whole image, or nearly', 80, (random) => {
+  const taps = random.shape(2, 1, 4);
+  const spatial = taps.map((size) => size + Number(random.chance(0.15)));
+  const inputs = random.pick([1, 3, 8, 33]);
+  const special = random.pick([0, 0, 0.01]);
+  return drawFused(random, 'FusedConv2D', {
+    x: random.tensor([random.pick([1, 1, 2, 7]), ...spatial, inputs], 'float32', { special }),
+    filter: random.tensor([...taps, inputs, random.pick([2, 31, 32, 40, 64, 107])]),
+    attrs: { strides: random.shape(2, 1, 4), pad: random.pick(['valid', 'valid', 'same']) },
+  });
+});
+
 // Winograd's method takes over at about 32 tiles of 4x4 and a dozen channels.
 sweep('3x3 and 5x5 convolution on both sides of the Winograd rule', 40, (random) => {
   const side = random.pick([3, 3, 5]);
@@ -157,6 +170,34 @@ sweepGradients('Conv2DBackpropInput', 'Conv2DBackpropFilter', 12, { longest: 30 
 sweepGradients('Conv3DBackpropInputV2', 'Conv3DBackpropFilterV2', 30, { rank: 3, longest: 4 });
 sweepGradients('DepthwiseConv2dNativeBackpropInput', 'DepthwiseConv2dNativeBackpropFilter', 100, {
   depthwise: true,
+});
+
+sweep('transposed convolution whose windows lie side by side, or nearly', 80, (random) => {
+  const taps = random.shape(2, 2, 4);
+  const strides = [random.int(1, 4), taps[1]];
+  const width = taps[1] * random.int(1, 14) + Number(random.chance(0.2));
+  const channels = random.pick([1, 2, 3, 5, 8]);
+  const x = random.tensor([random.int(1, 2), random.int(4, 9), width, channels]);
+  const filter = random.tensor([...taps, channels, random.pick([1, 4, 7, 16])]);
+  const attrs = { strides, pad: random.pick(['same', 'valid']) };
+  const dy = random.tensor(naive.convolution(x.shape, filter.shape, attrs).shape);
+  const [scale, bias] = random.list(2, () => random.tensor([channels]));
+  const activation = random.pick(['relu', 'sigmoid']);
+  return {
+    inputs: [dy, filter, scale, bias],
+    run: (dy, filter, scale, bias) =>
+      tf.tidy(() => {
+        const dx = tf.conv2dTranspose(dy, filter, x.shape, strides, attrs.pad);
+        return tf[activation](tf.add(tf.mul(dx, scale), bias));
+      }),
+    reference: () => {
+      const [dx] = naive.convGradients(x, filter, dy, attrs);
+      const values = dx.values.map((value, i) => value * scale.values[i % channels]);
+      return naive.biasAndActivate({ ...dx, values }, bias, activation);
+    },
+    tolerance: toleranceOf(filter.values.length / channels),
+    attrs,
+  };
 });
 
 sweep('channels-first gradients', 20, (random) => {

@@ -98,7 +98,7 @@ Status conv_run(const Node* node) {
   const Operand* x = node->inputs;
   const Window window = window_of(node, x, node->outputs);
   float* out = node_result(node)->data;
-  if (is_pointwise(node)) {
+  if (is_pointwise(node) || window_is_whole_image(&window)) {
     Dense dense;
     TRY(dense_prepare(node, &dense));
     dense_run(&dense, window_output_pixels(&window), x->data, out, result_stride(node));

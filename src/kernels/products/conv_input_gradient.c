@@ -3,7 +3,10 @@
  *
  * The positions of dx that share a remainder by the stride, a phase, are reached by the same taps.
  * Each phase is a convolution of dy with those taps reversed, at stride one. */
+#include <string.h>
+
 #include "kernels/products/conv.h"
+#include "kernels/simd.h"
 #include "runtime/memory.h"
 
 Status conv_input_gradient_check(const Node* node) {
@@ -52,9 +55,34 @@ static Status run_phases(const Window* forward, size_t axis, const Conv* conv) {
   return TFX_OK;
 }
 
+static Status repeat_channels(const float** values, size_t channels, size_t times) {
+  if (*values == NULL) return TFX_OK;
+  float* repeated = scratch_zeros(((uint64_t)channels * times + LANES) * sizeof(float));
+  TRY_ALLOC(repeated);
+  for (size_t i = 0; i < times; i++) {
+    memcpy(repeated + i * channels, *values, channels * sizeof(float));
+  }
+  *values = repeated;
+  return TFX_OK;
+}
+
+/* Windows that lie side by side along a row can each be taken for one pixel of more channels. The
+ * row then has one phase, which reads dy once and fills its panels better. */
+static Status merge_width_phases(WindowAxis* width, Epilogue* epilogue) {
+  const bool side_by_side = width->size == width->stride && width->dilation == 1 &&
+                            width->pad == 0 && width->in == (int64_t)width->out * width->stride;
+  if (!side_by_side || width->size == 1) return TFX_OK;
+  TRY(repeat_channels(&epilogue->bias, epilogue->channels, width->size));
+  TRY(repeat_channels(&epilogue->scale, epilogue->channels, width->size));
+  epilogue->channels *= width->size;
+  width->in = width->out;
+  width->size = width->stride = 1;
+  return TFX_OK;
+}
+
 Status conv_input_gradient_run(const Node* node) {
   const Operand* dy = node->inputs;
-  const Window forward = window_of(node, node->outputs, dy);
+  Window forward = window_of(node, node->outputs, dy);
   Conv conv = {
       .window = {.batch = forward.batch},
       .in = dy->data,
@@ -66,7 +94,8 @@ Status conv_input_gradient_run(const Node* node) {
   const Epilogue whole = conv.epilogue;
   conv.epilogue.tail = NULL;
 
-  const size_t channels = whole.channels;
+  TRY(merge_width_phases(&forward.axes[WIDTH], &conv.epilogue));
+  const size_t channels = conv.epilogue.channels;
   const size_t dy_channels = dy->dims[dy->rank - 1];
   conv.view = filter_view(&forward, dy_channels, channels);
   conv.view.input_stride = 1;
@@ -75,7 +104,7 @@ Status conv_input_gradient_run(const Node* node) {
     conv.window.axes[axis].out = forward.axes[axis].in;
   conv_set_strides(&conv, channels);
   TRY(run_phases(&forward, 0, &conv));
-  epilogue_finish(&whole, (Tile){0, node->outputs->size / channels, 0, channels}, conv.out,
-                  channels);
+  const Tile all = {0, node->outputs->size / whole.channels, 0, whole.channels};
+  epilogue_finish(&whole, all, conv.out, whole.channels);
   return TFX_OK;
 }

@@ -11,11 +11,22 @@ bool is_pointwise(const Node* conv) {
   return true;
 }
 
+bool window_is_whole_image(const Window* window) {
+  for (size_t index = 0; index < WINDOW_AXES; index++) {
+    const WindowAxis* axis = &window->axes[index];
+    if (axis->size != axis->in || axis->dilation != 1 || axis->pad != 0 || axis->out != 1) {
+      return false;
+    }
+  }
+  return true;
+}
+
 Status dense_prepare(const Node* conv, Dense* dense) {
   TRY(epilogue_of(conv, &dense->epilogue));
-  const size_t inputs = conv->inputs->dims[conv->inputs->rank - 1];
-  const WeightsView view = matrix_view(inputs, dense->epilogue.channels, false);
-  return product_prepare(&conv->inputs[1], &view, 1, inputs, &dense->epilogue, &dense->product);
+  const Operand* filter = &conv->inputs[1];
+  const size_t depth = dims_product(filter, 0, filter->rank - 1);
+  const WeightsView view = matrix_view(depth, dense->epilogue.channels, false);
+  return product_prepare(filter, &view, 1, depth, &dense->epilogue, &dense->product);
 }
 
 static void compute_tile(const Dense* dense, Tile tile, const float* in, float* out,

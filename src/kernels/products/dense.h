@@ -1,4 +1,4 @@
-/* A product whose left-hand rows lie in memory as they are: a 1x1 convolution, or a matMul. */
+/* A convolution whose windows lie in memory as the rows of a matrix. */
 #pragma once
 
 #include "kernels/products/product.h"
@@ -11,7 +11,10 @@ typedef struct {
 /* Whether a conv node reads exactly the pixel that it writes. */
 bool is_pointwise(const Node* conv);
 
-/* Prepares a pointwise conv node. */
+/* Whether each image is one window, as in a model's head, and so one row of a product. */
+bool window_is_whole_image(const Window* window);
+
+/* Prepares a conv node of either kind. */
 Status dense_prepare(const Node* conv, Dense* dense);
 
 /* Computes rows [first, first + count), with the epilogue. Both pointers are at row `first`. */

@@ -4,7 +4,7 @@
 #include "kernels/products/registers.h"
 #include "kernels/simd.h"
 
-enum { VECTORS = WIDE_PANEL / LANES };
+enum { VECTORS = WIDE_PANEL / LANES, ROW_PANELS = 4, ROW_COLUMNS = ROW_PANELS * WIDE_PANEL };
 
 typedef struct {
   const float* packed;
@@ -106,6 +106,32 @@ EACH_HEIGHT(KERNEL)
 
 static void (*const kernels[])(const Panels*, const float*, float*) = {EACH_HEIGHT(NAME)};
 
+/* One row has too few sums in a panel to hide their latency, so it goes down several at once. */
+__attribute__((noinline)) static void unrolled_row(const Panels* panels, const float* left,
+                                                   float* out) {
+  const Stride panel_stride = stride_of((panels->run_length + 1) * WIDE_PANEL);
+  const float* packed = panels->packed;
+  NO_UNROLL
+  for (const float* end = out + panels->columns; out != end; out += ROW_COLUMNS) {
+    Registers held[ROW_PANELS];
+    UNROLL
+    for (size_t i = 0; i < ROW_PANELS; i++, packed = advance(packed, panel_stride)) {
+      held[i].weights = packed;
+      start_panel(&held[i], 1);
+    }
+    NO_UNROLL
+    for (const float* at = left; at != left + panels->run_length; at++) {
+      UNROLL
+      for (size_t i = 0; i < ROW_PANELS; i++) {
+        held[i].rows[0] = at;
+        add_terms(&held[i], 1, 1);
+      }
+    }
+    UNROLL
+    for (size_t i = 0; i < ROW_PANELS; i++) store_panel(&held[i], 1, panels, out + i * WIDE_PANEL);
+  }
+}
+
 /* V8 optimises a function only between calls, so each group has a call of its own. */
 __attribute__((noinline)) static void unrolled_gathered(const Panels* panels, const RowGroup* left,
                                                         float* out) {
@@ -144,6 +170,13 @@ static Panels panels_of(const Product* product, Tile tile, size_t runs, size_t o
 
 void multiply_unrolled(const Product* product, Tile tile, const float* left, size_t left_stride,
                        float* out, size_t out_stride) {
+  if (tile.rows == 1 && tile.columns >= ROW_COLUMNS) {
+    Panels first = panels_of(product, tile, 1, out_stride);
+    first.columns -= first.columns % ROW_COLUMNS;
+    unrolled_row(&first, left, out + tile.first_column);
+    tile.first_column += first.columns;
+    tile.columns -= first.columns;
+  }
   Panels panels = panels_of(product, tile, 1, out_stride);
   panels.left_stride = stride_of(left_stride);
   for (size_t row = 0; row < tile.rows;) {

@@ -145,5 +145,5 @@ export const activationNames = Object.keys(activations);
 /** leakyrelu has a slope of 0.25. */
 export function biasAndActivate(y, bias, activation, slopes) {
   const biased = bias ? combine(y, bias, (a, b) => a + b) : y;
-  return combine(biased, slopes, activations[activation]);
+  return combine(biased, slopes ?? biased, activations[activation]);
 }
