@@ -79,6 +79,29 @@ sweep('FusedDepthwiseConv2D', 300, (random) =>
   drawFused(random, 'FusedDepthwiseConv2D', drawLayer(random, { depthwise: true, longest: 20 })),
 );
 
+// At stride 1 their vectors hold several pixels, in blocks of 24 values.
+sweep('depthwise convolution of under four channels', 120, (random) => {
+  const taps = random.shape(2, 1, 5);
+  const dilations = random.shape(2, 1, 2);
+  const [inputs, multiplier] = random.pick([
+    [1, 1],
+    [2, 1],
+    [3, 1],
+    [3, 1],
+    [1, 2],
+    [1, 3],
+  ]);
+  const beyond = [random.int(1, 3), random.int(5, 52)];
+  const spatial = taps.map((size, axis) => (size - 1) * dilations[axis] + beyond[axis]);
+  const special = random.pick([0, 0, 0.02]);
+  const strides = [random.int(1, 2), random.pick([1, 1, 1, 2])];
+  return drawFused(random, 'FusedDepthwiseConv2D', {
+    x: random.tensor([random.int(1, 2), ...spatial, inputs], 'float32', { special }),
+    filter: random.tensor([...taps, inputs, multiplier], 'float32', { special }),
+    attrs: { strides, dilations, depthwise: true, ...drawPadding(random, 2) },
+  });
+});
+
 sweep('1x1 convolution across tiles and blocks of weights', 40, (random) => {
   const [inputs, outputs] = random.pick([
     [3, 70],

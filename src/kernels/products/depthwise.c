@@ -116,11 +116,19 @@ static void run_rows(const void* context, size_t begin, size_t end, size_t threa
   }
 }
 
+static v128_t load_group(const float* values, size_t group, size_t channels) {
+  if (channels >= LANES) return wasm_v128_load(values + group_start(group, channels));
+  float lanes[LANES];
+  for (size_t lane = 0; lane < LANES; lane++)
+    lanes[lane] = values[(group * LANES + lane) % channels];
+  return wasm_v128_load(lanes);
+}
+
 static Status prepare_weights(const Operand* filter, Job* job) {
   const Epilogue* epilogue = &job->epilogue;
   const size_t channels = epilogue->channels;
   const size_t taps = window_tap_count(&job->window);
-  const size_t groups = divide_up(channels, LANES);
+  const size_t groups = group_count(channels);
   const size_t layout[] = {PACKED_DEPTHWISE, taps, channels};
   Packing packing;
   TRY(packing_find(filter, epilogue, layout, sizeof layout, ((uint64_t)taps + 1) * groups * LANES,
@@ -136,13 +144,13 @@ static Status prepare_weights(const Operand* filter, Job* job) {
       .high = epilogue->high,
   };
   for (size_t group = 0; packing.fresh && group < groups; group++) {
-    const size_t channel = group_start(group, channels);
     const v128_t scale =
-        epilogue->scale ? wasm_v128_load(epilogue->scale + channel) : wasm_f32x4_splat(1);
+        epilogue->scale ? load_group(epilogue->scale, group, channels) : wasm_f32x4_splat(1);
     float* to = packing.values + group * job->row.group_floats;
-    wasm_v128_store(to, wasm_v128_load(epilogue->bias + channel));
+    wasm_v128_store(to, load_group(epilogue->bias, group, channels));
     for (size_t tap = 0; tap < taps; tap++) {
-      const v128_t weights = wasm_v128_load((const float*)filter->data + tap * channels + channel);
+      const v128_t weights =
+          load_group((const float*)filter->data + tap * channels, group, channels);
       wasm_v128_store(to + (1 + tap) * LANES, wasm_f32x4_mul(weights, scale));
     }
   }

@@ -140,6 +140,51 @@ static void compute_edge_pixel(const DepthwiseRow* row, int32_t x, float* out) {
   }
 }
 
+enum { THIN_VECTORS = 2 * THIN_GROUPS, THIN_FLOATS = THIN_VECTORS * LANES };
+
+static void compute_thin_block(const DepthwiseRow* row, ptrdiff_t in_offset, float* out) {
+  const size_t taps = row->width->size;
+  const size_t tap_step = row->width->dilation * row->channels;
+  const size_t group_floats = row->group_floats;
+  v128_t sums[THIN_VECTORS];
+  UNROLL
+  for (size_t i = 0; i < THIN_VECTORS; i++) {
+    sums[i] = wasm_v128_load(row->packed + i % THIN_GROUPS * group_floats);
+  }
+  const float* weights = row->packed + (1 + row->first_row * taps) * LANES;
+  for (size_t y = 0; y < row->row_count; y++) {
+    const float* in = row->rows[y] + in_offset;
+    NO_UNROLL
+    for (size_t tap = 0; tap < taps; tap++, in += tap_step, weights += LANES) {
+      UNROLL
+      for (size_t i = 0; i < THIN_VECTORS; i++) {
+        const v128_t weight = wasm_v128_load(weights + i % THIN_GROUPS * group_floats);
+        sums[i] = simd_madd(wasm_v128_load(in + i * LANES), weight, sums[i]);
+      }
+    }
+  }
+  const v128_t low = wasm_v128_load32_splat(&row->low);
+  const v128_t high = wasm_v128_load32_splat(&row->high);
+  UNROLL
+  for (size_t i = 0; i < THIN_VECTORS; i++) {
+    wasm_v128_store(out + i * LANES, simd_clamp(sums[i], low, high));
+  }
+}
+
+/* At stride 1, a vector can hold neighbouring pixels of few channels. Returns how many pixels it
+ * computed from `x` on: all the whole ones, or none. */
+static size_t compute_thin_pixels(const DepthwiseRow* row, int32_t x, float* out) {
+  const size_t pixels = row->whole.end - x;
+  const size_t floats = pixels * row->channels;
+  if (row->channels >= LANES || row->width->stride != 1 || floats < THIN_FLOATS) return 0;
+  const ptrdiff_t origin = window_origin(row->width, x) * (ptrdiff_t)row->channels;
+  for (size_t next = 0; next < floats; next += THIN_FLOATS) {
+    const size_t at = min_size(next, floats - THIN_FLOATS);
+    compute_thin_block(row, origin + (ptrdiff_t)at, out + at);
+  }
+  return pixels;
+}
+
 void depthwise_row(const DepthwiseRow* row, float* out) {
   PixelKernel* const* by_count = kernels + window_kind(row->width) * MOST_PIXELS;
   const size_t most = large_tiles ? MOST_PIXELS : MOST_PIXELS_OF_SMALL_TILE;
@@ -149,8 +194,11 @@ void depthwise_row(const DepthwiseRow* row, float* out) {
       compute_edge_pixel(row, x++, to);
       continue;
     }
-    const size_t count = even_piece(row->whole.end - x, most);
-    by_count[count - 1](row, window_origin(row->width, x) * (ptrdiff_t)row->channels, to);
+    size_t count = compute_thin_pixels(row, x, to);
+    if (count == 0) {
+      count = even_piece(row->whole.end - x, most);
+      by_count[count - 1](row, window_origin(row->width, x) * (ptrdiff_t)row->channels, to);
+    }
     x += (int32_t)count;
   }
 }

@@ -11,6 +11,13 @@ static inline size_t group_start(size_t group, size_t channels) {
   return channels < LANES ? 0 : min_size(group * LANES, channels - LANES);
 }
 
+/* Fewer than four channels repeat to fill three groups, which end on a whole pixel. */
+enum { THIN_GROUPS = 3 };
+
+static inline size_t group_count(size_t channels) {
+  return channels < LANES ? THIN_GROUPS : divide_up(channels, LANES);
+}
+
 typedef struct {
   const WindowAxis* width;
   size_t channels;
