@@ -33,6 +33,12 @@ ALWAYS_INLINE v128_t simd_clamp(v128_t x, v128_t low, v128_t high) {
   return wasm_f32x4_pmin(wasm_f32x4_pmax(x, low), high);
 }
 
+/* Zeroes the lanes from `count` on. Stray ones may be denormals, which slow a product a
+ * hundredfold. */
+ALWAYS_INLINE v128_t simd_keep_first(v128_t x, size_t count) {
+  return wasm_v128_and(x, wasm_u32x4_lt(wasm_i32x4_make(0, 1, 2, 3), wasm_u32x4_splat(count)));
+}
+
 /* Stores the first `count` 32-bit lanes, or all four if count is larger. */
 ALWAYS_INLINE void simd_store_some(void* to, v128_t x, size_t count) {
   char* at = to;

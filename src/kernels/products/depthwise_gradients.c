@@ -36,12 +36,16 @@ static Job start_job(const Node* node, const Operand* x, const Operand* filter, 
   };
 }
 
+/* The rest goes singly, as stray lanes could be denormals, which are slow. */
 ALWAYS_INLINE void add_products(const float* a, const float* b, size_t count, float* sums) {
-  for (size_t i = 0; i < count; i += LANES) {
+  size_t i = 0;
+  for (; i + LANES <= count; i += LANES) {
     const v128_t sum =
         simd_madd(wasm_v128_load(a + i), wasm_v128_load(b + i), wasm_v128_load(sums + i));
-    simd_store_some(sums + i, sum, count - i);
+    wasm_v128_store(sums + i, sum);
   }
+  NO_UNROLL
+  for (; i < count; i++) sums[i] += a[i] * b[i];
 }
 
 static void spread_row(const Job* job, const float* dy, const float* filter_row, float* dx_row) {

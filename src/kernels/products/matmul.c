@@ -1,5 +1,7 @@
 /* matmul: a [batch..., rows, depth] and b [batch..., depth, columns], of equal rank, whose batch
  * axes broadcast. float32 or int32. Parameters: whether a is transposed, whether b is. */
+#include <string.h>
+
 #include "kernels/products/product.h"
 #include "kernels/simd.h"
 #include "runtime/memory.h"
@@ -91,9 +93,8 @@ static void multiply_integers(const void* context, size_t begin, size_t end, siz
   }
 }
 
-ALWAYS_INLINE v128_t with_terms(const float* sums, const v128_t* factors, size_t count,
-                                const float* b, size_t b_stride) {
-  v128_t sum = wasm_v128_load(sums);
+ALWAYS_INLINE v128_t with_terms(v128_t sum, const v128_t* factors, size_t count, const float* b,
+                                size_t b_stride) {
   UNROLL
   for (size_t i = 0; i < count; i++) {
     sum = simd_madd(factors[i], wasm_v128_load(b + i * b_stride), sum);
@@ -112,12 +113,14 @@ ALWAYS_INLINE void add_rows(const float* factors, size_t count, const float* b, 
   for (; columns >= LINE; columns -= LINE, b += LINE, out += LINE) {
     UNROLL
     for (size_t at = 0; at < LINE; at += LANES) {
-      wasm_v128_store(out + at, with_terms(out + at, splats, count, b + at, b_stride));
+      const v128_t sum = wasm_v128_load(out + at);
+      wasm_v128_store(out + at, with_terms(sum, splats, count, b + at, b_stride));
     }
   }
   NO_UNROLL
   for (size_t at = 0; at < columns; at += LANES) {
-    simd_store_some(out + at, with_terms(out + at, splats, count, b + at, b_stride), columns - at);
+    const v128_t sum = simd_keep_first(wasm_v128_load(out + at), columns - at);
+    simd_store_some(out + at, with_terms(sum, splats, count, b + at, b_stride), columns - at);
   }
 }
 
@@ -127,15 +130,24 @@ static void multiply_few_rows(const void* context, size_t begin, size_t end, siz
   const size_t first = begin * COLUMN_GRAIN;
   const Tile tile = {0, job->rows, first, min_size(end * COLUMN_GRAIN, job->columns) - first};
   const float* b = (const float*)right_matrix(job, 0) + job->first_term * job->columns + first;
+  const float* a = (const float*)left_matrix(job, 0) + job->first_term;
+  float* out = (float*)job->out + first;
   for (size_t row = 0; row < job->rows; row++) {
-    const float* a = (const float*)left_matrix(job, 0) + row * job->depth + job->first_term;
-    float* out = (float*)job->out + row * job->columns + first;
-    for (size_t column = 0; column < tile.columns; column++) out[column] = 0;
-    size_t k = 0;
-    for (; k + LANES <= job->terms; k += LANES) {
-      add_rows(a + k, LANES, b + k * job->columns, job->columns, tile.columns, out);
+    memset(out + row * job->columns, 0, tile.columns * sizeof(float));
+  }
+  /* Both rows use a piece of b while it is in cache. */
+  for (size_t k = 0; k < job->terms;) {
+    const bool whole = k + LANES <= job->terms;
+    for (size_t row = 0; row < job->rows; row++) {
+      const float* factors = a + row * job->depth + k;
+      float* sums = out + row * job->columns;
+      if (whole) {
+        add_rows(factors, LANES, b + k * job->columns, job->columns, tile.columns, sums);
+      } else {
+        add_rows(factors, 1, b + k * job->columns, 0, tile.columns, sums);
+      }
     }
-    for (; k < job->terms; k++) add_rows(a + k, 1, b + k * job->columns, 0, tile.columns, out);
+    k += whole ? LANES : 1;
   }
   epilogue_finish(&job->epilogue, tile, job->out, job->columns);
 }

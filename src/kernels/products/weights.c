@@ -32,9 +32,8 @@ static void pack_quad(const float* from, const WeightsView* view, size_t rows, s
   const ptrdiff_t across = view->output_stride;
   size_t row = 0;
   if (across == 1) {
-    const v128_t kept = wasm_u32x4_lt(wasm_i32x4_make(0, 1, 2, 3), wasm_u32x4_splat(columns));
     for (; row < rows; row++, from += down, to += WIDE_PANEL) {
-      wasm_v128_store(to, wasm_v128_and(wasm_f32x4_mul(wasm_v128_load(from), scale), kept));
+      wasm_v128_store(to, simd_keep_first(wasm_f32x4_mul(wasm_v128_load(from), scale), columns));
     }
   } else if (down == 1 && columns >= LANES) {
     for (; row + LANES <= rows; row += LANES, from += LANES) {
