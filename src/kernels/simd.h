@@ -33,10 +33,16 @@ ALWAYS_INLINE v128_t simd_clamp(v128_t x, v128_t low, v128_t high) {
   return wasm_f32x4_pmin(wasm_f32x4_pmax(x, low), high);
 }
 
+/* All ones in the first `count` lanes. */
+ALWAYS_INLINE v128_t first_lanes(size_t count) {
+  return wasm_i32x4_lt(wasm_i32x4_const(0, 1, 2, 3),
+                       wasm_i32x4_splat(count < LANES ? count : LANES));
+}
+
 /* Zeroes the lanes from `count` on. Stray ones may be denormals, which slow a product a
  * hundredfold. */
 ALWAYS_INLINE v128_t simd_keep_first(v128_t x, size_t count) {
-  return wasm_v128_and(x, wasm_u32x4_lt(wasm_i32x4_make(0, 1, 2, 3), wasm_u32x4_splat(count)));
+  return wasm_v128_and(x, first_lanes(count));
 }
 
 /* Stores the first `count` 32-bit lanes, or all four if count is larger. */

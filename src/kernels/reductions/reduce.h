@@ -19,11 +19,6 @@ static inline AxisView axis_view(const Operand* x, int32_t axis) {
   return (AxisView){dims_product(x, 0, axis), x->dims[axis], dims_product(x, axis + 1, x->rank)};
 }
 
-/* All ones in the first `count` lanes. */
-ALWAYS_INLINE v128_t first_lanes(size_t count) {
-  return wasm_i32x4_lt(wasm_i32x4_const(0, 1, 2, 3), wasm_i32x4_splat(min_size(count, LANES)));
-}
-
 /* Exchanging halves and then neighbours brings every lane past every other. */
 ALWAYS_INLINE v128_t swap_halves(v128_t x) {
   return wasm_i32x4_shuffle(x, x, 2, 3, 0, 1);
