@@ -28,6 +28,15 @@ ALWAYS_INLINE v128_t simd_select(v128_t mask, v128_t if_set, v128_t if_clear) {
 #endif
 }
 
+/* Byte i of the result is byte indices[i] of x. Indices must be below 16. */
+ALWAYS_INLINE v128_t simd_pick_bytes(v128_t x, v128_t indices) {
+#ifdef __wasm_relaxed_simd__
+  return wasm_i8x16_relaxed_swizzle(x, indices);
+#else
+  return wasm_i8x16_swizzle(x, indices);
+#endif
+}
+
 /* pmin and pmax return their first operand unless the second beats it, so a NaN in x stays. */
 ALWAYS_INLINE v128_t simd_clamp(v128_t x, v128_t low, v128_t high) {
   return wasm_f32x4_pmin(wasm_f32x4_pmax(x, low), high);

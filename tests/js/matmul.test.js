@@ -51,14 +51,14 @@ sweep('fused matMul', 500, (random) => {
   };
 });
 
-// Both sides of the rule that skips zeros, of its masks and blocks, and of its groups of panels.
-sweep('matMul after a ReLU', 80, (random) => {
-  const rows = random.pick([5, 6, 7, 30]);
-  const depth = random.pick([63, 64, 65, 80, 128, 129, 200]);
-  const columns = random.pick([31, 32, 34, 40, 48, 56, 104]);
+// Both sides of the rule that skips zeros, of its tiles and blocks, and of its groups of panels.
+sweep('matMul after a ReLU', 160, (random) => {
+  const rows = random.pick([7, 8, 9, 30, 120, 121]);
+  const depth = random.pick([15, 16, 19, 64, 65, 127, 128, 129, 257, 390]);
+  const columns = random.pick([15, 16, 24, 31, 32, 34, 40, 48, 56, 104]);
   const special = () => (random.chance(0.2) ? 0.002 : 0);
   const x = random.tensor([rows, depth], 'float32', {
-    low: -random.pick([0.2, 1, 9]),
+    low: -random.pick([0.2, 1, 9, 999]),
     special: special(),
   });
   const a = { ...x, values: x.values.map((value) => Math.max(value, 0)) };

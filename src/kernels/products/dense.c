@@ -37,11 +37,10 @@ static void compute_tile(const Dense* dense, Tile tile, const float* in, float* 
 
 void dense_rows(const Dense* dense, size_t first, size_t count, const float* in, float* out,
                 size_t out_stride) {
-  const size_t tile_rows = product_tile_rows(&dense->product);
-  for (size_t done = 0; done < count; done += tile_rows) {
-    const Tile tile = {first + done, min_size(tile_rows, count - done), 0, dense->product.columns};
-    compute_tile(dense, tile, in + done * dense->product.depth, out + done * out_stride,
-                 out_stride);
+  for (size_t done = 0, rows = 0; done < count; done += rows) {
+    rows = product_next_tile_rows(&dense->product, count - done);
+    compute_tile(dense, (Tile){first + done, rows, 0, dense->product.columns},
+                 in + done * dense->product.depth, out + done * out_stride, out_stride);
   }
 }
 

@@ -89,7 +89,8 @@ Status product_prepare(const Operand* weights, const WeightsView* view, size_t c
       .narrow = narrow,
       .low = epilogue->low,
       .high = epilogue->high,
-      .skips_zeros = !narrow && can_skip_zeros(run, view->outputs) && operand_is_finite(weights),
+      .skips_zeros = !narrow && run == depth && can_skip_zeros(depth, view->outputs) &&
+                     operand_is_finite(weights),
   };
   return TFX_OK;
 }
@@ -205,10 +206,17 @@ void transpose_floats(const float* from, size_t from_stride, size_t rows, size_t
 }
 
 size_t product_tile_rows(const Product* product) {
-  /* Weights that outgrow the cache are fetched again for each tile, which then wants more rows. */
+  /* Weights that outgrow the cache are fetched again for each tile, and those of a product that
+   * skips zeros are copied. Both want many rows. */
   const bool streams = (uint64_t)product->depth * product->columns > WEIGHT_BLOCK_FLOATS;
-  const size_t rows = streams ? 96 : min_size(TILE_FLOATS / product->columns, MOST_TILE_ROWS);
+  if (streams || product->skips_zeros) return LONG_TILE_ROWS;
+  const size_t rows = min_size(TILE_FLOATS / product->columns, MOST_TILE_ROWS);
   return max_size(rows - rows % ROW_GRAIN, ROW_GRAIN);
+}
+
+size_t product_next_tile_rows(const Product* product, size_t left) {
+  const size_t even = divide_up(left, divide_up(left, product_tile_rows(product)));
+  return min_size(round_up(even, ROW_GRAIN), left);
 }
 
 typedef struct {
@@ -222,7 +230,6 @@ typedef struct {
 
 static void run_tiles(const void* context, size_t begin, size_t end, size_t thread) {
   const TileJob* job = context;
-  const size_t tile_rows = product_tile_rows(job->product);
   while (begin < end) {
     const size_t first = begin % job->grains;
     const size_t count = min_size(end - begin, job->grains - first);
@@ -235,7 +242,7 @@ static void run_tiles(const void* context, size_t begin, size_t end, size_t thre
       part.rows = min_size(count * job->grain, part.rows - part.first_row);
     }
     for (Tile tile = part; part.rows != 0; tile.first_row += tile.rows, part.rows -= tile.rows) {
-      tile.rows = min_size(tile_rows, part.rows);
+      tile.rows = product_next_tile_rows(job->product, part.rows);
       job->task(job->context, begin / job->grains, tile, thread);
     }
     begin += count;

@@ -12,7 +12,7 @@ typedef struct {
   bool skips_zeros; /* Whether it is worth looking for zeros on the left, and safe to skip them. */
 } Product;
 
-enum { MOST_TILE_ROWS = 192 };
+enum { LONG_TILE_ROWS = 120, MOST_TILE_ROWS = 192 };
 
 /* Rough cycles for one row. */
 uint64_t product_row_cycles(size_t depth, size_t columns, bool narrow);
@@ -47,8 +47,12 @@ void product_multiply_gathered(const Product* product, Tile tile, const RowGroup
 void transpose_floats(const float* from, size_t from_stride, size_t rows, size_t columns, float* to,
                       size_t to_stride);
 
-/* How many rows make a tile that is still in cache when its epilogue runs. */
+/* The most rows that a tile has, so that it is still in cache when its epilogue runs. */
 size_t product_tile_rows(const Product* product);
+
+/* How many of `left` rows the next tile takes. The tiles are about equal, as a short last one would
+ * read all the weights for little work. */
+size_t product_next_tile_rows(const Product* product, size_t left);
 
 typedef void (*TileTask)(const void* context, size_t matrix, Tile tile, size_t thread);
 

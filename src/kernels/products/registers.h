@@ -25,6 +25,13 @@ ALWAYS_INLINE v128_t in_order(v128_t sum) {
   return sum;
 }
 
+/* Hides where a pointer came from. The compiler then keeps it in a register of its own, and reaches
+ * its neighbours by constant offsets. */
+ALWAYS_INLINE float* in_register(const float* pointer) {
+  __asm__("" : "+r"(pointer));
+  return (float*)pointer;
+}
+
 static inline bool clamps_anything(float low, float high) {
   return low != -INFINITY || high != INFINITY;
 }

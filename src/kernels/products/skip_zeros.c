@@ -1,156 +1,197 @@
 #include "kernels/products/skip_zeros.h"
 
+#include "kernels/products/product_microkernels.h"
 #include "kernels/products/registers.h"
-#include "kernels/simd.h"
+#include "kernels/products/term_list.h"
+#include "runtime/memory.h"
 
 enum {
-  /* Each value is used for one row only, so its sums alone must fill the registers. */
-  FEWEST_PANELS = 3,
-  MOST_PANELS = SKIPPING_COLUMNS / WIDE_PANEL,
-  FEWEST_COLUMNS = 32,
+  PAIR = 2,
   PANEL_VECTORS = WIDE_PANEL / LANES,
-  MASK_BITS = 64,
-  /* Every product loads a weight, so a block of this many rows must stay in the first cache. */
-  BLOCK_MASKS = 2,
-  BLOCK_DEPTH = BLOCK_MASKS * MASK_BITS,
-  /* Fewer rows would not pay for bringing a block into that cache. */
-  FEWEST_ROWS = 6,
+  /* A pair of rows keeps as many sums in registers as a dense tile does. */
+  MOST_PANELS = TALL_ROWS / PAIR,
+  FEWEST_PANELS = 2,
+  MOST_PAIRS = LONG_TILE_ROWS / PAIR,
+  /* The weights of a block stay in the first-level cache while all pairs pass. */
+  BLOCK_DEPTH = MOST_LISTED_TERMS / MOST_PAIRS,
+  /* In hundredths of the dense product's cost. */
+  MOST_OVERHEAD = 35,
+  MOST_COST = 85,
+  FEWEST_ROWS = 8,
 };
 
-bool can_skip_zeros(size_t depth, size_t columns) {
-  return depth >= MASK_BITS && columns >= FEWEST_COLUMNS;
-}
+_Static_assert(LISTED_ROW_FLOATS >= MOST_PANELS * WIDE_PANEL, "a row must hold its panels");
 
-/* A bit for each of up to MASK_BITS values that is not +0. */
-ALWAYS_INLINE uint64_t nonzero_mask(const float* values, size_t count) {
-  enum { STEP = 4 * LANES };
-  uint64_t mask = 0;
-  size_t at = 0;
-  for (; at + STEP <= count; at += STEP) {
-    /* Narrowing saturates, so only zero gives zero. */
-    const v128_t* from = (const void*)(values + at);
-    const v128_t bytes = wasm_i8x16_narrow_i16x8(
-        wasm_i16x8_narrow_i32x4(wasm_v128_load(from), wasm_v128_load(from + 1)),
-        wasm_i16x8_narrow_i32x4(wasm_v128_load(from + 2), wasm_v128_load(from + 3)));
-    mask |= (uint64_t)(wasm_i8x16_bitmask(wasm_i8x16_eq(bytes, wasm_i8x16_splat(0))) ^ 0xFFFF)
-            << at;
-  }
-  for (; at < count; at++) mask |= (uint64_t)(values[at] != 0) << at;
-  return mask;
-}
-
-/* One block of depth, for some panels and all rows of a tile. */
+/* One block of depth, for all rows of a tile. */
 typedef struct {
-  const uint64_t* masks;
-  size_t rows;
-  const float* left;
-  size_t left_stride;
-  const float* biases; /* Of the first panel. NULL after the first block: `out` has the sums. */
-  const float* weights;
+  /* A few panels side by side, so that one address serves a term. Row 0 has the biases. */
+  _Alignas(CACHE_LINE) float joined[1 + BLOCK_DEPTH][LISTED_ROW_FLOATS];
+  TermList terms;
+  size_t starts[MOST_PAIRS + 1]; /* Of each pair's terms. */
+  size_t rows, depth;
   Stride panel_stride;
+  size_t out_stride;
+  bool is_first; /* If not, the output has the sums so far. */
   bool clamps;
   float low, high;
-  float* out;
-  size_t out_stride;
 } Block;
 
-ALWAYS_INLINE void multiply_block(const Block* block, size_t panels) {
+typedef v128_t RowSums[MOST_PANELS * PANEL_VECTORS];
+
+/* An odd last row is paired with itself. */
+static size_t partner_of(const Block* block, size_t row) {
+  return min_size(row + 1, block->rows - 1);
+}
+
+ALWAYS_INLINE void join_panels(Block* block, size_t panels, const float* packed) {
   const Stride panel_stride = block->panel_stride;
-  for (size_t row = 0; row < block->rows; row++) {
-    float* out = block->out + row * block->out_stride;
-    const float* start = block->biases != NULL ? block->biases : out;
-    const Stride start_step = block->biases != NULL ? panel_stride : stride_of(WIDE_PANEL);
-    v128_t sums[MOST_PANELS * PANEL_VECTORS];
+  const float* end = packed + (1 + block->depth) * WIDE_PANEL;
+  NO_UNROLL
+  for (float* to = block->joined[0]; packed != end; packed += WIDE_PANEL, to += LISTED_ROW_FLOATS) {
+    const float* from = packed;
+    to = in_register(to);
     UNROLL
-    for (size_t i = 0; i < panels * PANEL_VECTORS; i += PANEL_VECTORS) {
-      sums[i] = wasm_v128_load(start);
-      sums[i + 1] = wasm_v128_load(start + LANES);
-      start = advance(start, start_step);
+    for (size_t i = 0; i < panels; i++, from = advance(from, panel_stride)) {
+      wasm_v128_store(to + i * WIDE_PANEL, wasm_v128_load(from));
+      wasm_v128_store(to + i * WIDE_PANEL + LANES, wasm_v128_load(from + LANES));
     }
-    NO_UNROLL
-    for (size_t word = 0; word < BLOCK_MASKS; word++) {
-      const float* left = block->left + row * block->left_stride + word * MASK_BITS;
-      const float* weights = block->weights + word * MASK_BITS * WIDE_PANEL;
-      for (uint64_t mask = block->masks[row * BLOCK_MASKS + word]; mask != 0; mask &= mask - 1) {
-        const size_t k = __builtin_ctzll(mask);
-        const v128_t value = wasm_v128_load32_splat(left + k);
-        const float* panel = weights + k * WIDE_PANEL;
-        UNROLL
-        for (size_t i = 0; i < panels * PANEL_VECTORS; i += PANEL_VECTORS) {
-          sums[i] = simd_madd(value, wasm_v128_load(panel), sums[i]);
-          sums[i + 1] = simd_madd(value, wasm_v128_load(panel + LANES), sums[i + 1]);
-          panel = advance(panel, panel_stride);
-        }
-      }
-    }
-    if (block->clamps) {
-      const v128_t low = wasm_v128_load32_splat(&block->low);
-      const v128_t high = wasm_v128_load32_splat(&block->high);
-      UNROLL
-      for (size_t i = 0; i < panels * PANEL_VECTORS; i++) sums[i] = simd_clamp(sums[i], low, high);
-    }
-    UNROLL
-    for (size_t i = 0; i < panels * PANEL_VECTORS; i++) wasm_v128_store(out + i * LANES, sums[i]);
   }
 }
 
-#define EACH_PANEL_COUNT(X) X(3) X(4) X(5) X(6)
-#define KERNEL(panels)                                \
-  static void skipping_##panels(const Block* block) { \
-    multiply_block(block, panels);                    \
-  }
-#define NAME(panels) skipping_##panels,
-
-EACH_PANEL_COUNT(KERNEL)
-
-static void (*const kernels[])(const Block*) = {EACH_PANEL_COUNT(NAME)};
-
-/* Judges by two rows. Measured: a product costs a quarter more here, and a mask bit as much as
- * three products. */
-static bool has_enough_zeros(const Product* product, Tile tile, const float* left, size_t stride) {
-  uint64_t nonzero = 0;
-  for (size_t row = tile.rows / 4; row < tile.rows; row += tile.rows - tile.rows / 2) {
-    for (size_t k = 0; k < product->depth; k += MASK_BITS) {
-      const size_t count = min_size(MASK_BITS, product->depth - k);
-      nonzero += __builtin_popcountll(nonzero_mask(left + row * stride + k, count));
+ALWAYS_INLINE void add_terms(const Block* block, size_t pair, size_t vectors, size_t turn,
+                             RowSums sums[PAIR]) {
+  const TermList* terms = &block->terms;
+  const float* const* weights = terms->weights + block->starts[pair];
+  const float* const* end = terms->weights + block->starts[pair + 1];
+  const float* first = in_register(terms->first + block->starts[pair]);
+  const float* second = in_register(terms->second + block->starts[pair]);
+  NO_UNROLL
+  for (; weights != end; weights += turn, first += turn, second += turn) {
+    UNROLL
+    for (size_t term = 0; term < turn; term++) {
+      const v128_t a = wasm_v128_load32_splat(first + term);
+      const v128_t b = wasm_v128_load32_splat(second + term);
+      const float* row = weights[term];
+      UNROLL
+      for (size_t i = 0; i < vectors; i++) {
+        const v128_t weight = wasm_v128_load(row + i * LANES);
+        sums[0][i] = in_order(simd_madd(a, weight, sums[0][i]));
+        sums[1][i] = in_order(simd_madd(b, weight, sums[1][i]));
+      }
     }
   }
-  return nonzero * 5 * tile.columns < 2 * (uint64_t)product->depth * 4 * (tile.columns - 3);
+}
+
+ALWAYS_INLINE void start_row(const Block* block, size_t vectors, const float* out, RowSums sums) {
+  const float* from = block->is_first ? block->joined[0] : out;
+  UNROLL
+  for (size_t i = 0; i < vectors; i++) sums[i] = wasm_v128_load(from + i * LANES);
+}
+
+ALWAYS_INLINE void store_row(const Block* block, size_t vectors, RowSums sums, float* out) {
+  if (block->clamps) {
+    const v128_t low = wasm_v128_load32_splat(&block->low);
+    const v128_t high = wasm_v128_load32_splat(&block->high);
+    UNROLL
+    for (size_t i = 0; i < vectors; i++) sums[i] = simd_clamp(sums[i], low, high);
+  }
+  UNROLL
+  for (size_t i = 0; i < vectors; i++) wasm_v128_store(out + i * LANES, sums[i]);
+}
+
+/* `packed` points one row before the block's first, in the first of the panels. */
+ALWAYS_INLINE void multiply_panels(Block* block, size_t panels, size_t turn, const float* packed,
+                                   float* out) {
+  const size_t vectors = panels * PANEL_VECTORS;
+  join_panels(block, panels, packed);
+  NO_UNROLL
+  for (size_t row = 0; row < block->rows; row += PAIR) {
+    float* first = out + row * block->out_stride;
+    float* second = out + partner_of(block, row) * block->out_stride;
+    RowSums sums[PAIR];
+    start_row(block, vectors, first, sums[0]);
+    start_row(block, vectors, second, sums[1]);
+    add_terms(block, row / PAIR, vectors, turn, sums);
+    store_row(block, vectors, sums[0], first);
+    store_row(block, vectors, sums[1], second);
+  }
+}
+
+#define KERNEL(name, panels, turn)                                                            \
+  __attribute__((noinline)) static void name(Block* block, const float* packed, float* out) { \
+    multiply_panels(block, panels, turn, packed, out);                                        \
+  }
+
+KERNEL(skipping_wide, MOST_PANELS, LANES)
+KERNEL(skipping_narrow, FEWEST_PANELS, LANES)
+KERNEL(skipping_small_tile, FEWEST_PANELS, 1)
+
+/* The cost of listing terms, joining panels and starting sums. */
+static size_t overhead(size_t rows, size_t depth, size_t columns) {
+  return 500 / columns + 200 / rows + 400 / min_size(depth, BLOCK_DEPTH);
+}
+
+bool can_skip_zeros(size_t depth, size_t columns) {
+  if (depth == 0 || columns / WIDE_PANEL < FEWEST_PANELS) return false;
+  return overhead(LONG_TILE_ROWS, depth, columns) < MOST_OVERHEAD;
+}
+
+/* Judges by two pairs, a quarter and three quarters down the tile. */
+static bool has_enough_zeros(Block* block, Tile tile, size_t depth, const float* left,
+                             size_t stride) {
+  depth = min_size(depth, MOST_LISTED_TERMS);
+  size_t kept = 0;
+  for (size_t quarters = 1; quarters <= 3; quarters += 2) {
+    const float* first = left + tile.rows * quarters / 4 * stride;
+    kept += list_terms(&block->terms, 0, first, first + stride, depth, NULL);
+  }
+  return 100 * kept / (2 * depth) + overhead(tile.rows, depth, tile.columns) < MOST_COST;
+}
+
+static void list_block(Block* block, const float* left, size_t stride) {
+  block->starts[0] = 0;
+  for (size_t row = 0, pair = 0; row < block->rows; row += PAIR, pair++) {
+    block->starts[pair + 1] =
+        list_terms(&block->terms, block->starts[pair], left + row * stride,
+                   left + partner_of(block, row) * stride, block->depth, block->joined[1]);
+  }
+}
+
+/* Returns how many panels it computed: all, or all but one that is left over. */
+static size_t multiply_block(Block* block, size_t panels, const float* packed, float* out) {
+  size_t done = 0;
+  while (panels - done >= FEWEST_PANELS) {
+    const size_t left = panels - done;
+    const bool wide = large_tiles && left >= MOST_PANELS && left != 2 * FEWEST_PANELS;
+    const float* first = (const float*)((const char*)packed + done * block->panel_stride.bytes);
+    (wide          ? skipping_wide
+     : large_tiles ? skipping_narrow
+                   : skipping_small_tile)(block, first, out + done * WIDE_PANEL);
+    done += wide ? MOST_PANELS : FEWEST_PANELS;
+  }
+  return done;
 }
 
 size_t multiply_skipping_zeros(const Product* product, Tile tile, const float* left,
                                size_t left_stride, float* out, size_t out_stride) {
-  if (tile.rows < FEWEST_ROWS || !can_skip_zeros(product->depth, tile.columns)) return 0;
-  if (!has_enough_zeros(product, tile, left, left_stride)) return 0;
-  const size_t panels = tile.columns / WIDE_PANEL;
-  const size_t group_count = large_tiles ? divide_up(panels, MOST_PANELS) : panels / FEWEST_PANELS;
-  uint64_t masks[MOST_TILE_ROWS * BLOCK_MASKS];
-  Block block = {.masks = masks,
-                 .rows = tile.rows,
-                 .left_stride = left_stride,
-                 .panel_stride = stride_of((product->depth + 1) * WIDE_PANEL),
-                 .low = product->low,
-                 .high = product->high,
-                 .out_stride = out_stride};
-  for (size_t first = 0; first < product->depth; first += BLOCK_DEPTH) {
-    for (size_t i = 0; i < tile.rows * BLOCK_MASKS; i++) {
-      const size_t k = min_size(first + i % BLOCK_MASKS * MASK_BITS, product->depth);
-      masks[i] = nonzero_mask(left + i / BLOCK_MASKS * left_stride + k,
-                              min_size(MASK_BITS, product->depth - k));
-    }
-    const bool last = product->depth - first <= BLOCK_DEPTH;
-    block.left = left + first;
-    block.clamps = last && clamps_anything(product->low, product->high);
-    for (size_t done = 0, groups = group_count; groups != 0; groups--) {
-      const size_t count = divide_up(panels - done, groups);
-      const size_t column = tile.first_column + done * WIDE_PANEL;
-      const float* packed = product->packed + column * (product->depth + 1);
-      block.biases = first == 0 ? packed : NULL;
-      block.weights = packed + (first + 1) * WIDE_PANEL;
-      block.out = out + column;
-      kernels[count - FEWEST_PANELS](&block);
-      done += count;
-    }
+  const size_t depth = product->depth;
+  if (tile.rows < FEWEST_ROWS || !can_skip_zeros(depth, tile.columns)) return 0;
+  Block block;
+  if (!has_enough_zeros(&block, tile, depth, left, left_stride)) return 0;
+  block.rows = tile.rows;
+  block.panel_stride = stride_of((depth + 1) * WIDE_PANEL);
+  block.out_stride = out_stride;
+  block.low = product->low;
+  block.high = product->high;
+  const float* packed = product->packed + tile.first_column * (depth + 1);
+  size_t panels = 0;
+  for (size_t first = 0; first < depth; first += block.depth) {
+    block.depth = even_piece(depth - first, BLOCK_DEPTH);
+    block.is_first = first == 0;
+    block.clamps = first + block.depth == depth && clamps_anything(block.low, block.high);
+    list_block(&block, left + first, left_stride);
+    panels = multiply_block(&block, tile.columns / WIDE_PANEL, packed + first * WIDE_PANEL,
+                            out + tile.first_column);
   }
   return panels * WIDE_PANEL;
 }

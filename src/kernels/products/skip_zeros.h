@@ -1,5 +1,6 @@
-/* A product that skips the zeros of its left-hand rows. After a ReLU, half or more of the values
- * are zero. The sums are made in the microkernel's order, so the results are the same. */
+/* A product that skips the zeros of its left-hand rows. After a ReLU, about half of the values are
+ * zero, and neighbouring pixels mostly have them in the same channels. So rows go in pairs, which
+ * share each load of a weight. The sums are made in the microkernel's order, and are the same. */
 #pragma once
 
 #include "kernels/products/product.h"
@@ -10,6 +11,7 @@ enum { SKIPPING_COLUMNS = 48 };
 /* Whether a product of this shape can gain, given enough zeros. Its weights must be finite too. */
 bool can_skip_zeros(size_t depth, size_t columns);
 
-/* Computes the tile's whole panels if it has enough zeros, and returns how many columns it did. */
+/* Computes the tile's first columns if it has enough zeros, and returns how many it did. The tile
+ * has at most LONG_TILE_ROWS rows. */
 size_t multiply_skipping_zeros(const Product* product, Tile tile, const float* left,
                                size_t left_stride, float* out, size_t out_stride);
