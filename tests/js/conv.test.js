@@ -79,6 +79,31 @@ sweep('FusedDepthwiseConv2D', 300, (random) =>
   drawFused(random, 'FusedDepthwiseConv2D', drawLayer(random, { depthwise: true, longest: 20 })),
 );
 
+// Every length of span, with padding that the loops skip and padding that is too wide for that.
+sweep('depthwise convolution with unrolled windows', 300, (random) => {
+  const size = random.pick([3, 5]);
+  const taps = [random.pick([size, size, size, 1, 4]), size];
+  const margins = random.list(2, () => random.shape(2, 0, (size + 1) / 2));
+  const spatial = taps.map((span, axis) => {
+    const least = Math.max(1, span - margins[axis][0] - margins[axis][1]);
+    return least + random.int(0, axis === 0 ? 4 : 34);
+  });
+  const channels = random.pick([4, 6, 8, 20]);
+  const special = () => random.pick([0, 0, 0.02]);
+  return drawFused(random, 'FusedDepthwiseConv2D', {
+    x: random.tensor([1, ...spatial, channels], 'float32', { special: special() }),
+    filter: random.tensor([...taps, channels, random.pick([1, 1, 2])], 'float32', {
+      special: special(),
+    }),
+    attrs: {
+      strides: random.shape(2, 1, 2),
+      dilations: [1, 1],
+      depthwise: true,
+      pad: [[0, 0], ...margins, [0, 0]],
+    },
+  });
+});
+
 // At stride 1 their vectors hold several pixels, in blocks of 24 values.
 sweep('depthwise convolution of under four channels', 120, (random) => {
   const taps = random.shape(2, 1, 5);

@@ -1,14 +1,14 @@
 /* depthwise: x [batch, height, width, in], filter [height, width, in, multiplier]. Parameters: the
  * window.
  *
- * Input rows may pass through a small ring, which pads them. A 1x1 convolution that the planner put
- * before this one writes into the ring, and one after it reads a band of finished rows, so that
+ * Input rows may pass through a small ring, which can pad them. A 1x1 convolution that the planner
+ * put before this one writes into the ring, and one after it reads a band of finished rows, so that
  * the wide tensors between them never reach memory. */
 #include <string.h>
 
 #include "kernels/products/conv.h"
 #include "kernels/products/dense.h"
-#include "kernels/products/depthwise_row.h"
+#include "kernels/products/depthwise_pixels.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
 
@@ -157,13 +157,19 @@ static Status prepare_weights(const Operand* filter, Job* job) {
   return TFX_OK;
 }
 
-/* Pixels at the edges take a slow loop, unless the ring pads their rows. */
+/* Pixels at the edges take a slow loop, unless the fast one can skip their padding, or the ring
+ * pads their rows. */
 static void choose_rows(const Operand* filter, Job* job) {
   const WindowAxis* width = &job->window.axes[WIDTH];
   job->row.whole = inner_positions(width);
   job->staged = job->expand != NULL || job->multiplier != 1;
   job->ring_pixels = width->in;
   if (!axis_is_padded(width)) return;
+  if (can_skip_padding(width, job->epilogue.channels)) {
+    job->row.whole = (TapRange){0, width->out};
+    job->row.skips_padding = true;
+    return;
+  }
 
   const size_t lead = width->pad > 0 ? width->pad : 0;
   const int32_t end =

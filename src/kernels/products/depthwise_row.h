@@ -28,6 +28,7 @@ typedef struct {
   float low, high;
   /* The output pixels whose whole windows can be read, padding included. */
   TapRange whole;
+  bool skips_padding; /* The rows hold no padding, and the loops leave it out. */
   /* The input rows that are not padding, each at its pixel 0, and the first's place in the window.
    */
   const float* const* rows;

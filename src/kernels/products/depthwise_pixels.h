@@ -1,0 +1,10 @@
+/* The depthwise loops that keep several neighbouring pixels in registers. */
+#pragma once
+
+#include "kernels/products/depthwise_row.h"
+
+/* Whether the loops for this window can leave out its padding at full speed. */
+bool can_skip_padding(const WindowAxis* width, size_t channels);
+
+/* Computes the row's `whole` pixels, from at least one row of input. `out` points at pixel 0. */
+void depthwise_pixels(const DepthwiseRow* row, float* out);
