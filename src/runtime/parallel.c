@@ -7,24 +7,37 @@ enum {
   LEAST_RANGE_CYCLES = 12000,
   /* Spare ranges let the quicker threads take over from a slow or absent one. */
   FINE_RANGES_PER_THREAD = 16,
-  COARSE_RANGES_PER_THREAD = 3,
+  COARSE_RANGES_PER_THREAD = 4,
+  SHARE_PARTS = 8,
 };
+
+/* A thread's share of coarse work is one long range, and short ones that the others can steal. */
+static const uint8_t tapered_starts[COARSE_RANGES_PER_THREAD] = {0, 5, 6, 7};
 
 typedef struct {
   RangeTask task;
   const void* context;
   uint64_t count;
   size_t ranges;
+  bool tapers;
 } Job;
 
 static struct pthreadpool* pool;
 static bool split_every_op;
 
+static size_t range_start(const Job* job, size_t range) {
+  if (!job->tapers) return (size_t)(job->count * range / job->ranges);
+  const size_t share = range / COARSE_RANGES_PER_THREAD;
+  const size_t parts = thread_count() * SHARE_PARTS;
+  const size_t part = share * SHARE_PARTS + tapered_starts[range % COARSE_RANGES_PER_THREAD];
+  return (size_t)((job->count * part + parts / 2) / parts);
+}
+
 static void run_range(void* argument, size_t thread, size_t range) {
   const Job* job = argument;
-  const size_t begin = (size_t)(job->count * range / job->ranges);
-  const size_t end = (size_t)(job->count * (range + 1) / job->ranges);
-  job->task(job->context, begin, end, thread);
+  const size_t begin = range_start(job, range);
+  const size_t end = range_start(job, range + 1);
+  if (begin != end) job->task(job->context, begin, end, thread);
 }
 
 static size_t count_ranges(size_t count, uint64_t item_cost, size_t ranges_per_thread) {
@@ -38,21 +51,21 @@ static size_t count_ranges(size_t count, uint64_t item_cost, size_t ranges_per_t
   return ranges > threads && ranges < count ? ranges - ranges % threads : ranges;
 }
 
-static void run(size_t count, size_t ranges, RangeTask task, const void* context) {
-  if (ranges > 1) {
-    Job job = {task, context, count, ranges};
-    pthreadpool_parallelize_1d_with_thread(pool, run_range, &job, ranges, 0);
-  } else if (count > 0) {
-    task(context, 0, count, 0);
+static void run(Job job) {
+  if (job.ranges > 1) {
+    pthreadpool_parallelize_1d_with_thread(pool, run_range, &job, job.ranges, 0);
+  } else if (job.count > 0) {
+    job.task(job.context, 0, (size_t)job.count, 0);
   }
 }
 
 void parallel_for(size_t count, uint64_t item_cost, RangeTask task, const void* context) {
-  run(count, count_ranges(count, item_cost, FINE_RANGES_PER_THREAD), task, context);
+  run((Job){task, context, count, count_ranges(count, item_cost, FINE_RANGES_PER_THREAD), false});
 }
 
 void parallel_for_coarse(size_t count, uint64_t item_cost, RangeTask task, const void* context) {
-  run(count, count_ranges(count, item_cost, COARSE_RANGES_PER_THREAD), task, context);
+  const size_t ranges = count_ranges(count, item_cost, COARSE_RANGES_PER_THREAD);
+  run((Job){task, context, count, ranges, ranges == COARSE_RANGES_PER_THREAD * thread_count()});
 }
 
 size_t thread_count(void) {

@@ -253,8 +253,7 @@ void product_for_tiles(const Product* product, size_t matrices, size_t rows, Til
                        const void* context) {
   /* With few rows, threads that split them would each read all the weights for little work. */
   const bool by_columns = product->columns > rows && matrices == 1;
-  const size_t column_grain = product->skips_zeros ? SKIPPING_COLUMNS : COLUMN_GRAIN;
-  const size_t grain = by_columns ? column_grain : ROW_GRAIN;
+  const size_t grain = by_columns ? COLUMN_GRAIN : ROW_GRAIN;
   const size_t grains = divide_up(by_columns ? product->columns : rows, grain);
   const uint64_t cycles =
       rows * product_row_cycles(product->depth, product->columns, product->narrow);

@@ -5,9 +5,6 @@
 
 #include "kernels/products/product.h"
 
-/* It works best on a multiple of this many columns. */
-enum { SKIPPING_COLUMNS = 48 };
-
 /* Whether a product of this shape can gain, given enough zeros. Its weights must be finite too. */
 bool can_skip_zeros(size_t depth, size_t columns);
 
