@@ -91,6 +91,30 @@ rule(
 );
 
 rule(
+  'a transpose sinks below a concat',
+  [image, [1, 6, 7, 5]],
+  (x, y) => tf.cumsum(toLast(tf.concat([toFirst(x), toFirst(y), toFirst(x)], 1))),
+  ['concat', 'scan'],
+);
+
+rule(
+  'a concat keeps transposes that differ',
+  [[1, 4, 4, 4]],
+  (x) => tf.concat([toFirst(x), toLast(x)], 3),
+  ['transpose', 'transpose', 'concat'],
+);
+
+rule(
+  'a concat keeps a transpose that is read elsewhere',
+  [image, image],
+  (x, y) => {
+    const shared = toFirst(x);
+    return [tf.concat([shared, toFirst(y)], 2), shared];
+  },
+  ['transpose', 'transpose', 'concat'],
+);
+
+rule(
   'channels-first layers run channels last',
   [[1, 12, 6, 7], filter],
   (x, w) => {

@@ -48,7 +48,8 @@ const operations = [
   (x, { pick, random }) => {
     const axis = random.int(0, 3);
     const begin = shape.map((size, index) => (index === axis ? size >> 1 : 0));
-    return tf.slice(tf.concat([x, tf.neg(pick())], axis), begin, shape);
+    const turn = random.pick([(part) => part, (part) => tf.transpose(part, [0, 3, 1, 2])]);
+    return tf.slice(tf.concat([turn(x), turn(tf.neg(pick()))], axis), begin, shape);
   },
 ];
 

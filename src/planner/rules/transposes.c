@@ -88,6 +88,21 @@ static bool untransposed(Graph* graph, const Node* transpose, const Operand* ope
   return true;
 }
 
+/* Makes `sunk`, whose result nobody reads any more, transpose the result of `step` instead. */
+static void transpose_result(Graph* graph, Step* step, Step* sunk) {
+  Node* transpose = sunk->node;
+  Operand* result = step->node->outputs;
+  *transpose->outputs = *result;
+  graph->values[result->slot].producer = sunk;
+  int32_t* dims = new_dims(graph, result, result->rank);
+  for (int32_t axis = 0; axis < result->rank; axis++) {
+    dims[transpose->params[axis]] = transpose->outputs->dims[axis];
+  }
+  make_temporary(graph, step);
+  replace_input(graph, transpose->inputs, *result);
+  move_before(sunk, step->next);
+}
+
 /* f(transpose(x), y) is transpose(f(x, y before that transpose)). */
 bool sink_transpose_below_elementwise(Graph* graph, Step* step) {
   Node* node = step->node;
@@ -107,11 +122,27 @@ bool sink_transpose_below_elementwise(Graph* graph, Step* step) {
     if (!untransposed(graph, transpose, &node->inputs[i], &inputs[i])) return false;
   }
   replace_inputs(graph, node, inputs, node->input_count);
-  *transpose->outputs = *node->outputs;
-  graph->values[node->outputs->slot].producer = sunk;
-  node->outputs->dims = transpose->inputs->dims;
-  make_temporary(graph, step);
-  replace_input(graph, transpose->inputs, *node->outputs);
-  move_before(sunk, step->next);
+  transpose_result(graph, step, sunk);
+  return true;
+}
+
+/* A concat of tensors that are transposed alike is the transpose of their concat. */
+bool sink_transpose_below_concat(Graph* graph, Step* step) {
+  Node* concat = step->node;
+  if (concat->op != OP_concat) return false;
+  Step* sunk = producer_with_shape(graph, concat->inputs, OP_transpose);
+  if (sunk == NULL) return false;
+  for (size_t i = 0; i < concat->input_count; i++) {
+    const Step* twin = producer_with_shape(graph, &concat->inputs[i], OP_transpose);
+    if (twin == NULL || !is_private(graph, &concat->inputs[i], 1)) return false;
+    if (!same_permutation(sunk->node, twin->node)) return false;
+  }
+  for (size_t i = 0; i < concat->input_count; i++) {
+    const Step* twin = producer_of(graph, &concat->inputs[i], OP_transpose);
+    replace_input(graph, &concat->inputs[i], *twin->node->inputs);
+  }
+  int32_t* axis = edit_params(graph, concat);
+  *axis = sunk->node->params[*axis];
+  transpose_result(graph, step, sunk);
   return true;
 }
