@@ -168,7 +168,16 @@ sweep('3x3 and 5x5 convolution on both sides of the Winograd rule', 40, (random)
   });
 });
 
-// Its form down the rows takes over at about 200 pixels, a dozen across, and a longer row of taps.
+// From about 170 channels on, tiles go in blocks of up to 60.
+sweep('Winograd convolution on both sides of the rule for long blocks', 4, (random) =>
+  drawFused(random, 'FusedConv2D', {
+    x: random.tensor([1, random.pick([24, 25]), random.pick([24, 41]), 172]),
+    filter: random.tensor([3, 3, 172, random.pick([168, 170, 176])]),
+    attrs: { strides: [1, 1], pad: 'same' },
+  }),
+);
+
+// Its form down the rows takes over at about 150 pixels, a dozen across, and a longer row of taps.
 sweep('filters 3 or 5 high on both sides of the rule for Winograd by rows', 60, (random) => {
   const inputs = random.pick([1, 3, 8, 11]);
   const width = random.pick([2, 4, 7, 13]);

@@ -10,8 +10,12 @@
 enum {
   /* Fewer tiles would not pay for reading weights that are several times larger. */
   FEWEST_TILES = 32,
-  /* Tiles that go through the three steps together. A multiple of every microkernel's rows. */
-  BLOCK = 12,
+  /* Tiles that go through the three steps together. */
+  SHORT_BLOCK = 12,
+  LONG_BLOCK = 60,
+  /* Each block reads all the weights. Above this, that costs more than a block that leaves the
+     cache. */
+  LARGE_WEIGHTS = 1 << 20,
 };
 
 typedef struct {
@@ -20,7 +24,7 @@ typedef struct {
   Product product;     /* Of the first point. */
   size_t point_floats; /* From one point's packed weights to the next. */
   size_t across, down; /* Tiles in an image. */
-  size_t tiles;
+  size_t tiles, block;
   size_t in_row, in_matrix, out_row, out_matrix; /* Strides of the transformed data. */
   const float* zeros;
   ThreadScratch scratch;
@@ -131,8 +135,8 @@ static void run_blocks(const void* context, size_t begin, size_t end, size_t thr
   if (job->out_row != job->product.columns)
     memset(sums, 0, points * job->out_matrix * sizeof *sums);
   for (size_t block = begin; block < end && !job->spoiled[thread]; block++) {
-    const size_t first = block * BLOCK;
-    const size_t count = min_size(BLOCK, job->tiles - first);
+    const size_t first = block * job->block;
+    const size_t count = min_size(job->block, job->tiles - first);
     for (size_t i = 0; i < count; i++)
       spread_tile(job, corner_of(job, first + i), spread + i * job->in_row);
     Product product = job->product;
@@ -152,9 +156,16 @@ static void run_blocks(const void* context, size_t begin, size_t end, size_t thr
 }
 
 /* An odd number of cache lines, so that the matrices do not compete for the same cache sets. */
-static size_t matrix_stride(size_t row) {
+static size_t matrix_stride(size_t floats) {
   const size_t line = CACHE_LINE / sizeof(float);
-  return (divide_up(BLOCK * row, line) | 1) * line;
+  return (divide_up(floats, line) | 1) * line;
+}
+
+/* Long blocks are equal, and as many as the threads can share evenly. */
+static size_t block_tiles(size_t tiles, uint64_t weights) {
+  if (weights <= LARGE_WEIGHTS) return SHORT_BLOCK;
+  const size_t blocks = round_up(divide_up(tiles, LONG_BLOCK), thread_count());
+  return max_size(divide_up(tiles, blocks), SHORT_BLOCK);
 }
 
 Status conv_winograd(const Conv* conv, bool* spoiled) {
@@ -171,10 +182,11 @@ Status conv_winograd(const Conv* conv, bool* spoiled) {
       .out_row = round_up(outputs, LANES),
   };
   job.tiles = conv->window.batch * job.across * job.down;
-  job.in_matrix = matrix_stride(job.in_row);
-  job.out_matrix = matrix_stride(job.out_row);
   transforms_init(&job.transforms, conv->window.axes[WIDTH].size);
   const uint64_t points = (uint64_t)job.transforms.points * job.transforms.points;
+  job.block = block_tiles(job.tiles, points * job.point_floats);
+  job.in_matrix = matrix_stride(job.block * job.in_row);
+  job.out_matrix = matrix_stride(job.block * job.out_row);
 
   job.spoiled = spoiled;
   job.zeros = scratch_zeros((uint64_t)inputs * sizeof(float));
@@ -188,7 +200,7 @@ Status conv_winograd(const Conv* conv, bool* spoiled) {
   if (packing.fresh)
     parallel_for(divide_up(outputs, WIDE_PANEL), points * inputs * 16, pack_filter, &job);
 
-  const uint64_t block_cycles = points * BLOCK * product_row_cycles(inputs, outputs, narrow);
-  parallel_for(divide_up(job.tiles, BLOCK), block_cycles, run_blocks, &job);
+  const uint64_t block_cycles = points * job.block * product_row_cycles(inputs, outputs, narrow);
+  parallel_for(divide_up(job.tiles, job.block), block_cycles, run_blocks, &job);
   return TFX_OK;
 }

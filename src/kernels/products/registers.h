@@ -46,6 +46,13 @@ static inline Stride stride_of(size_t floats) {
   return (Stride){floats * sizeof(float)};
 }
 
+/* The same for a stride that the compiler would otherwise see through. */
+ALWAYS_INLINE Stride opaque_stride(size_t floats) {
+  Stride stride = stride_of(floats);
+  __asm__("" : "+r"(stride.bytes));
+  return stride;
+}
+
 ALWAYS_INLINE float* advance(const float* at, Stride stride) {
   return (float*)((const char*)at + stride.bytes);
 }

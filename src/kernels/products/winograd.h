@@ -18,7 +18,7 @@ Status conv_winograd_rows(const Conv* conv, bool* spoiled);
 
 /* What both forms need. With fewer pixels, reading the larger weights would eat the gain. */
 static inline bool winograd_fits_height(const Conv* conv) {
-  enum { FEWEST_PIXELS = 192 };
+  enum { FEWEST_PIXELS = 144 };
   const WindowAxis* depth = &conv->window.axes[DEPTH];
   const WindowAxis* height = &conv->window.axes[HEIGHT];
   return depth->size == 1 && depth->in == 1 && depth->out == 1 && depth->pad == 0 &&
