@@ -26,11 +26,11 @@ EMSCRIPTEN_KEEPALIVE float multiply_add(int flops, float a, float b) {
   return wasm_f32x4_extract_lane(halves, 0) + wasm_f32x4_extract_lane(halves, 1);
 }
 
-/* Untouched pages all map to one page of zeros, which would always be in cache. */
-EMSCRIPTEN_KEEPALIVE void fill_source(size_t bytes) {
-  memset(source, 1, bytes);
+EMSCRIPTEN_KEEPALIVE void* source_address(void) {
+  return source;
 }
 
+/* Returns the target's address. */
 EMSCRIPTEN_KEEPALIVE void* copy(size_t bytes) {
   return memcpy(target, source, bytes);
 }

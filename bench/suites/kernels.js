@@ -19,10 +19,13 @@ async function compileLimits() {
 
 /** Races a kernel against the incumbent's, and against as many bare FMAs or copied bytes. */
 function entrants({ name, flops, bytes }) {
-  const limit = { name: flops ? 'multiplyAdd' : 'copy', args: [limitsBinary, flops ?? bytes] };
+  const limit = (name) =>
+    inProcess(bare, { file: 'limits', name, args: [limitsBinary, flops ?? bytes] });
   return {
     ...inProcesses({ incumbent, relaxed }, { file: 'kernels', name: 'kernel', args: [name] }),
-    limit: inProcess(bare, { file: 'limits', ...limit }),
+    ...(flops
+      ? { limit: limit('multiplyAdd') }
+      : { limit: limit('warmCopy'), fresh: limit('freshCopy') }),
   };
 }
 
@@ -33,20 +36,21 @@ const groups = [
     title: 'Kernels bound by arithmetic',
     includes: ({ flops }) => flops,
     headings: ['GFLOP/s', 'FMA GFLOP/s', 'Share of the limit'],
-    cells: ({ flops }, ms, limitMs) => [
+    cells: ({ flops }, ms, { limit }) => [
       billionsPerSecond(flops, ms),
-      billionsPerSecond(flops, limitMs),
-      percent(limitMs / ms),
+      billionsPerSecond(flops, limit.ms),
+      percent(limit.ms / ms),
     ],
   },
   {
     title: 'Kernels bound by memory',
     includes: ({ bytes }) => bytes,
-    headings: ['Copy GB/s', 'Time in copies', 'Share of the limit'],
-    cells: ({ bytes }, ms, limitMs) => [
-      billionsPerSecond(bytes, limitMs),
-      times(ms / limitMs),
-      percent(limitMs / ms),
+    headings: ['Warm copy GB/s', 'In warm copies', 'In fresh copies', 'Share of that limit'],
+    cells: ({ bytes }, ms, { limit, fresh }) => [
+      billionsPerSecond(bytes, limit.ms),
+      times(ms / limit.ms),
+      times(ms / fresh.kernelMs),
+      percent(fresh.kernelMs / ms),
     ],
   },
 ];
@@ -65,7 +69,7 @@ export async function run({ race, select, pace }) {
       const { ms, kernelMs } = result.relaxed;
       const speed = [number(result.incumbent.ms), number(ms), times(result.incumbent.ms / ms)];
       const alone = [number(kernelMs), times(result.incumbent.kernelMs / kernelMs)];
-      row(kernel.name, ...speed, ...alone, ...cells(kernel, kernelMs, result.limit.ms));
+      row(kernel.name, ...speed, ...alone, ...cells(kernel, kernelMs, result));
     }
   }
 }

@@ -55,7 +55,7 @@ const moving = (name, shape, operate, { growth = 1, inputs = 1, weights } = {}) 
   inputs: Array(inputs).fill(shape),
   weights,
   operate,
-  bytes: Math.round(4 * growth * sizeFromShape(shape)),
+  bytes: 4 * Math.round(growth * sizeFromShape(shape)),
 });
 
 const margins = [0, 1, 1, 0].map((margin) => [margin, margin]);

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { noise } from '../models/noise.js';
 
 /** V8 optimises a wasm function only between calls, so the work comes in many short ones. */
 const callsPerRun = 16;
@@ -12,10 +13,35 @@ export async function multiplyAdd(path, flops) {
   };
 }
 
-export async function copy(path, bytes) {
+async function loadCopier(path, bytes) {
   const limits = await load(path);
-  limits.fill_source(bytes);
+  const floatsAt = (address) => new Float32Array(limits.memory.buffer, address, bytes / 4);
+  return {
+    valueSets: [0, 1].map((seed) => noise(bytes / 4, seed)),
+    source: floatsAt(limits.source_address()),
+    target: floatsAt(limits.copy(0)),
+    copy: () => limits.copy(bytes),
+  };
+}
+
+/** The same bytes again and again, so that as many as fit stay in cache. */
+export async function warmCopy(path, bytes) {
+  const { valueSets, source, copy } = await loadCopier(path, bytes);
+  // Untouched pages all map to one page of zeros.
+  source.set(valueSets[0]);
   return () => {
-    limits.copy(bytes);
+    copy();
+  };
+}
+
+/** A copy between an upload and a read, as a kernel is timed. Its `kernelMs` leaves both out. */
+export async function freshCopy(path, bytes) {
+  const { valueSets, source, target, copy } = await loadCopier(path, bytes);
+  return (run) => {
+    source.set(valueSets[run % 2]);
+    const start = performance.now();
+    copy();
+    const kernelMs = performance.now() - start;
+    return { kernelMs, read: new Float32Array(target).length };
   };
 }

@@ -3,8 +3,9 @@ import { test } from 'node:test';
 // tfjs-core's bundle has no gradients; this one registers them.
 import '@tensorflow/tfjs-layers';
 import { tf } from './support/backend.js';
-import { checkRefusal, sweep } from './support/differential.js';
+import { assertSame, checkRefusal, sweep, toData, toTensor } from './support/differential.js';
 import * as naive from './support/naive-products.js';
+import { Random } from './support/random.js';
 
 const run = (name, inputs, attrs) => tf.engine().runKernel(name, inputs, attrs);
 
@@ -168,14 +169,19 @@ sweep('3x3 and 5x5 convolution on both sides of the Winograd rule', 40, (random)
   });
 });
 
-// From about 170 channels on, tiles go in blocks of up to 60.
-sweep('Winograd convolution on both sides of the rule for long blocks', 4, (random) =>
-  drawFused(random, 'FusedConv2D', {
-    x: random.tensor([1, random.pick([24, 25]), random.pick([24, 41]), 172]),
-    filter: random.tensor([3, 3, 172, random.pick([168, 170, 176])]),
-    attrs: { strides: [1, 1], pad: 'same' },
-  }),
-);
+// From about 170 channels on, tiles go in long blocks. Half the outputs at a time go in short ones.
+test('Winograd convolution in long blocks agrees with that in short ones', () => {
+  const random = new Random(3);
+  for (const width of [24, 41, 90]) {
+    tf.tidy(() => {
+      const x = toTensor(random.tensor([1, 25, width, 172]));
+      const filter = toTensor(random.tensor([3, 3, 172, 178]));
+      const convolve = (weights) => tf.conv2d(x, weights, 1, 'same');
+      const halves = tf.concat(tf.split(filter, 2, 3).map(convolve), 3);
+      assertSame(toData(convolve(filter)), toData(halves), toleranceOf(9 * 172));
+    });
+  }
+});
 
 // Its form down the rows takes over at about 150 pixels, a dozen across, and a longer row of taps.
 sweep('filters 3 or 5 high on both sides of the rule for Winograd by rows', 60, (random) => {
