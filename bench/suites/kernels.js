@@ -25,7 +25,7 @@ function entrants({ name, flops, bytes }) {
     ...inProcesses({ incumbent, relaxed }, { file: 'kernels', name: 'kernel', args: [name] }),
     ...(flops
       ? { limit: limit('multiplyAdd') }
-      : { limit: limit('warmCopy'), fresh: limit('freshCopy') }),
+      : { limit: limit('freshCopy'), warm: limit('warmCopy') }),
   };
 }
 
@@ -36,21 +36,21 @@ const groups = [
     title: 'Kernels bound by arithmetic',
     includes: ({ flops }) => flops,
     headings: ['GFLOP/s', 'FMA GFLOP/s', 'Share of the limit'],
-    cells: ({ flops }, ms, { limit }) => [
-      billionsPerSecond(flops, ms),
+    cells: ({ flops }, { relaxed, limit }) => [
+      billionsPerSecond(flops, relaxed.deferredMs),
       billionsPerSecond(flops, limit.ms),
-      percent(limit.ms / ms),
+      percent(limit.ms / relaxed.deferredMs),
     ],
   },
   {
     title: 'Kernels bound by memory',
     includes: ({ bytes }) => bytes,
-    headings: ['Warm copy GB/s', 'In warm copies', 'In fresh copies', 'Share of that limit'],
-    cells: ({ bytes }, ms, { limit, fresh }) => [
-      billionsPerSecond(bytes, limit.ms),
-      times(ms / limit.ms),
-      times(ms / fresh.kernelMs),
-      percent(fresh.kernelMs / ms),
+    headings: ['Copy GB/s', 'Time in copies', 'Share of the limit', 'Alone, in warm copies'],
+    cells: ({ bytes }, { relaxed, limit, warm }) => [
+      billionsPerSecond(bytes, limit.kernelMs),
+      times(relaxed.deferredMs / limit.kernelMs),
+      percent(limit.kernelMs / relaxed.deferredMs),
+      times(relaxed.kernelMs / warm.ms),
     ],
   },
 ];
@@ -59,17 +59,28 @@ export async function run({ race, select, pace }) {
   const selected = select(cases);
   await compileLimits();
   console.log('The columns before "Alone" include the upload and the read; the rest do not.');
+  console.log('Limits are set against "In wasm", which leaves out the JavaScript of the call too.');
   for (const { title, includes, headings, cells } of groups) {
     if (!selected.some(includes)) continue;
-    table(title, 'Kernel', 'Incumbent', 'Ours', 'Speed-up', 'Alone', 'Speed-up', ...headings);
+    table(
+      title,
+      'Kernel',
+      'Incumbent',
+      'Ours',
+      'Speed-up',
+      'Alone',
+      'Speed-up',
+      'In wasm',
+      ...headings,
+    );
     for (const kernel of selected.filter(includes)) {
       // One kernel warms up and repeats far sooner than a model.
       const brisk = { warmUpMs: pace.warmUpMs / 3, roundMs: pace.roundMs / 3 };
       const result = await race(entrants(kernel), brisk);
-      const { ms, kernelMs } = result.relaxed;
+      const { ms, kernelMs, deferredMs } = result.relaxed;
       const speed = [number(result.incumbent.ms), number(ms), times(result.incumbent.ms / ms)];
       const alone = [number(kernelMs), times(result.incumbent.kernelMs / kernelMs)];
-      row(kernel.name, ...speed, ...alone, ...cells(kernel, kernelMs, result));
+      row(kernel.name, ...speed, ...alone, number(deferredMs), ...cells(kernel, result));
     }
   }
 }
