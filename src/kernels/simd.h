@@ -42,6 +42,10 @@ ALWAYS_INLINE v128_t simd_clamp(v128_t x, v128_t low, v128_t high) {
   return wasm_f32x4_pmin(wasm_f32x4_pmax(x, low), high);
 }
 
+ALWAYS_INLINE v128_t simd_prelu(v128_t x, v128_t slope) {
+  return simd_select(wasm_f32x4_lt(x, wasm_f32x4_const_splat(0)), wasm_f32x4_mul(x, slope), x);
+}
+
 /* All ones in the first `count` lanes. */
 ALWAYS_INLINE v128_t first_lanes(size_t count) {
   return wasm_i32x4_lt(wasm_i32x4_const(0, 1, 2, 3),

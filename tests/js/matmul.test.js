@@ -74,6 +74,38 @@ sweep('matMul after a ReLU', 160, (random) => {
   };
 });
 
+// The unrolled loop applies some of these to whole panels, and leaves the others to a second pass.
+const tails = [
+  (y, residual) => tf.add(y, residual),
+  (y, residual) => tf.relu6(tf.add(residual, y)),
+  (y, residual, slopes) => tf.prelu(tf.add(y, residual), slopes),
+  (y, _, slopes) => tf.prelu(y, slopes),
+  (y, residual) => tf.prelu(y, residual),
+  (y, residual) => tf.prelu(residual, y),
+  (y, residual) => tf.add(tf.relu(y), residual),
+  (y, _, slopes) => tf.relu(tf.add(tf.add(y, y), slopes)),
+  (y) => tf.add(y, y),
+];
+
+sweep('matMul with a residual and an activation', 200, (random) => {
+  const rows = random.pick([1, 3, 6, 7, 8, 16, 200]);
+  const depth = random.pick([3, 4, 9, 32]);
+  const columns = random.pick([2, 8, 12, 16, 40]);
+  const options = { special: random.pick([0, 0.01]) };
+  const batch = random.pick([[], [2]]);
+  const tail = random.pick(tails);
+  return {
+    inputs: [
+      random.tensor([...batch, rows, depth], 'float32', { low: random.pick([-1, 0]) }),
+      random.tensor([...batch, depth, columns]),
+      random.tensor([...batch, rows, columns], 'float32', options),
+      random.tensor(random.pick([[columns], [columns], [rows, 1]]), 'float32', options),
+    ],
+    run: (a, b, residual, slopes) => tail(tf.matMul(a, b), residual, slopes),
+    tolerance: { absolute: 1e-5, relative: 1e-5 },
+  };
+});
+
 sweep('matMul on both sides of the rule for long sums', 12, (random) => {
   const [rows, depth, columns] = [
     random.pick([1, 2, 5]),

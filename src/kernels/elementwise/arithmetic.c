@@ -16,10 +16,6 @@ ALWAYS_INLINE v128_t is_negative(v128_t a) {
   return wasm_f32x4_lt(a, ZEROS);
 }
 
-ALWAYS_INLINE v128_t prelu(v128_t a, v128_t slope) {
-  return simd_select(is_negative(a), wasm_f32x4_mul(a, slope), a);
-}
-
 ALWAYS_INLINE v128_t hard_swish(v128_t a, v128_t scale, v128_t shift) {
   const v128_t gate = simd_clamp(wasm_f32x4_add(a, shift), ZEROS, SPLAT(6.0f));
   return wasm_f32x4_mul(wasm_f32x4_mul(a, scale), gate);
@@ -61,10 +57,10 @@ FAST_ROW(minimum, minimum(a, b))
 FAST_ROW(maximum, maximum(a, b))
 FAST_ROW(clamp, simd_clamp(a, k0, k1))
 FAST_ROW(add_clamp, simd_clamp(wasm_f32x4_add(a, b), k0, k1))
-FAST_ROW(prelu, prelu(a, b))
-FAST_ROW(add_prelu, prelu(wasm_f32x4_add(a, b), c))
+FAST_ROW(prelu, simd_prelu(a, b))
+FAST_ROW(add_prelu, simd_prelu(wasm_f32x4_add(a, b), c))
 FAST_ROW(hard_swish, hard_swish(a, k0, k1))
-FAST_ROW(leaky_relu, prelu(a, k0))
+FAST_ROW(leaky_relu, simd_prelu(a, k0))
 FAST_ROW(step, step(a, k0))
 FAST_ROW(abs, wasm_f32x4_abs(a))
 FAST_ROW(square, square(a))

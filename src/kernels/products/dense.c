@@ -31,8 +31,8 @@ Status dense_prepare(const Node* conv, Dense* dense) {
 
 static void compute_tile(const Dense* dense, Tile tile, const float* in, float* out,
                          size_t out_stride) {
-  product_multiply(&dense->product, tile, in, dense->product.depth, out, out_stride);
-  epilogue_finish(&dense->epilogue, tile, out, out_stride);
+  product_finish(&dense->product, &dense->epilogue, tile, in, dense->product.depth, out,
+                 out_stride);
 }
 
 void dense_rows(const Dense* dense, size_t first, size_t count, const float* in, float* out,

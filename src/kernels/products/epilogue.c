@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "kernels/magnitude.h"
-#include "kernels/simd.h"
+#include "kernels/products/registers.h"
 #include "runtime/cache.h"
 #include "runtime/memory.h"
 #include "runtime/tensor.h"
@@ -42,6 +42,30 @@ static bool compose(const Node* member, uint32_t slot, size_t channels, float* s
   return function != FUNCTION_add && function != FUNCTION_subtract;
 }
 
+/* Whether `member`, which reads `value`, is a short tail. */
+static bool find_short_tail(const Node* member, const Operand* value, size_t channels,
+                            ShortTail* tail) {
+  if (member == NULL || member->next_member != NULL) return false;
+  const Function function = function_of(member);
+  const Operand* inputs = member->inputs;
+  *tail = (ShortTail){.low = -INFINITY, .high = INFINITY};
+  if (function == FUNCTION_add_clamp) {
+    tail->low = float_param(member, CONSTANT_PARAMS);
+    tail->high = float_param(member, CONSTANT_PARAMS + 1);
+  }
+  if (function == FUNCTION_prelu || function == FUNCTION_add_prelu) {
+    const Operand* slopes = &inputs[member->input_count - 1];
+    if (slopes->slot == value->slot || !is_per_channel(slopes, channels)) return false;
+    tail->slopes = slopes->data;
+  }
+  if (function == FUNCTION_prelu) return true;
+  if (function != FUNCTION_add && function != FUNCTION_add_clamp && tail->slopes == NULL)
+    return false;
+  const Operand* residual = &inputs[inputs[0].slot == value->slot];
+  tail->residual = residual->data;
+  return residual->slot != value->slot && residual->size == value->size;
+}
+
 static Status fold(const Node* node, size_t count, Epilogue* epilogue) {
   const Operand* value = node->outputs;
   const size_t channels = value->dims[value->rank - 1];
@@ -63,6 +87,8 @@ static Status fold(const Node* node, size_t count, Epilogue* epilogue) {
       epilogue->scale = scale;
     }
   }
+  epilogue->has_short_tail = !clamps_anything(epilogue->low, epilogue->high) &&
+                             find_short_tail(member, value, channels, &epilogue->short_tail);
   return program_compile(NULL, member, value, &epilogue->tail);
 }
 

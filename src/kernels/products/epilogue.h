@@ -4,12 +4,22 @@
 
 #include "kernels/elementwise/program.h"
 
+/* A tail so common that the unrolled product can apply it to sums that are still in registers: the
+ * addition of a residual, and then a clamp or a PReLU. */
+typedef struct {
+  const float* residual; /* Of the output's size, or NULL. */
+  const float* slopes;   /* Per channel, or NULL. */
+  float low, high;
+} ShortTail;
+
 typedef struct {
   size_t channels;
   const float* bias;  /* Per channel. */
   const float* scale; /* Per channel, of the weights; or NULL. */
   float low, high;
   const Program* tail; /* May be NULL. */
+  bool has_short_tail;
+  ShortTail short_tail; /* The same as the tail. */
 } Epilogue;
 
 /* Reads the members of a node whose last axis is its channels. */
@@ -35,5 +45,11 @@ typedef struct {
  * of `layout`, and the very values of the epilogue's bias and scale. */
 Status packing_find(const Operand* weights, const Epilogue* epilogue, const void* layout,
                     size_t layout_bytes, uint64_t floats, Packing* packing);
+
+/* Whether an operand has one value for each channel of whatever it broadcasts to. */
+static inline bool is_per_channel(const Operand* operand, size_t channels) {
+  return operand->size == channels &&
+         (channels == 1 || (size_t)operand->dims[operand->rank - 1] == channels);
+}
 
 bool operand_is_finite(const Operand* operand);

@@ -170,8 +170,7 @@ static void multiply_tile(const void* context, size_t matrix, Tile tile, size_t 
   }
   tile.first_row += matrix * job->rows;
   float* out = (float*)job->out + tile.first_row * job->columns;
-  product_multiply(&product, tile, left, left_stride, out, job->columns);
-  epilogue_finish(&job->epilogue, tile, out, job->columns);
+  product_finish(&product, &job->epilogue, tile, left, left_stride, out, job->columns);
 }
 
 static bool has_few_rows(const Job* job) {
@@ -209,6 +208,7 @@ static Status multiply_in_pieces(Job* job) {
   TRY_ALLOC(sums);
   const Epilogue epilogue = job->epilogue;
   job->epilogue.tail = NULL;
+  job->epilogue.has_short_tail = false;
   float* out = job->out;
   const ScratchMark mark = scratch_mark();
   for (; job->first_term < job->depth; job->first_term += PIECE) {

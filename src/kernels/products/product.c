@@ -118,10 +118,13 @@ static Tile after_columns(Tile tile, size_t count) {
   return (Tile){tile.first_row, tile.rows, tile.first_column + count, tile.columns - count};
 }
 
+static bool can_unroll(const Product* product, size_t run_length) {
+  return large_tiles && !product->narrow && run_length >= UNROLLED_TERMS;
+}
+
 /* Whether the unrolled loops take a block. If so, it is cut to whole panels. */
 static bool cut_for_unrolled(const Product* product, size_t run_length, Tile* block) {
-  if (!large_tiles || product->narrow) return false;
-  if (run_length < UNROLLED_TERMS || block->columns < WIDE_PANEL) return false;
+  if (!can_unroll(product, run_length) || block->columns < WIDE_PANEL) return false;
   block->columns -= block->columns % WIDE_PANEL;
   return true;
 }
@@ -139,24 +142,42 @@ static void multiply_by_xnnpack(const Product* product, Tile tile, const float* 
   }
 }
 
-void product_multiply(const Product* product, Tile tile, const float* left, size_t left_stride,
-                      float* out, size_t out_stride) {
+/* Returns whether it applied `tail`, which may be NULL. It does if one loop takes all columns. */
+static bool multiply(const Product* product, const ShortTail* tail, Tile tile, const float* left,
+                     size_t left_stride, float* out, size_t out_stride) {
   if (product->depth == 0) {
     fill_with_bias(product, tile, out, out_stride);
-    return;
+    return false;
   }
-  if (product->skips_zeros) {
-    tile = after_columns(
-        tile, multiply_skipping_zeros(product, tile, left, left_stride, out, out_stride));
-  }
+  const size_t skipping =
+      product->skips_zeros
+          ? multiply_skipping_zeros(product, tile, left, left_stride, out, out_stride)
+          : 0;
+  if (skipping != 0 || tile.columns % WIDE_PANEL != 0 || !can_unroll(product, product->depth))
+    tail = NULL;
+  tile = after_columns(tile, skipping);
   while (tile.columns != 0) {
     Tile block = first_block(product, tile);
     if (cut_for_unrolled(product, product->depth, &block)) {
-      multiply_unrolled(product, block, left, left_stride, out, out_stride);
+      multiply_unrolled(product, tail, block, left, left_stride, out, out_stride);
     } else {
       multiply_by_xnnpack(product, block, left, left_stride, out, out_stride);
     }
     tile = after_columns(tile, block.columns);
+  }
+  return tail != NULL;
+}
+
+void product_multiply(const Product* product, Tile tile, const float* left, size_t left_stride,
+                      float* out, size_t out_stride) {
+  multiply(product, NULL, tile, left, left_stride, out, out_stride);
+}
+
+void product_finish(const Product* product, const Epilogue* epilogue, Tile tile, const float* left,
+                    size_t left_stride, float* out, size_t out_stride) {
+  const ShortTail* tail = epilogue->has_short_tail ? &epilogue->short_tail : NULL;
+  if (!multiply(product, tail, tile, left, left_stride, out, out_stride)) {
+    epilogue_finish(epilogue, tile, out, out_stride);
   }
 }
 

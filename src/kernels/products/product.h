@@ -28,9 +28,13 @@ size_t product_row_group(const Product* product);
 Status product_prepare(const Operand* weights, const WeightsView* view, size_t count, size_t run,
                        const Epilogue* epilogue, Product* product);
 
-/* Both compute a tile. `left` and `out` point at column 0 of its first row. */
+/* Computes a tile. `left` and `out` point at column 0 of its first row. */
 void product_multiply(const Product* product, Tile tile, const float* left, size_t left_stride,
                       float* out, size_t out_stride);
+
+/* The same, and then the epilogue's tail. */
+void product_finish(const Product* product, const Epilogue* epilogue, Tile tile, const float* left,
+                    size_t left_stride, float* out, size_t out_stride);
 
 /* As many rows as the microkernel takes, each of `runs` equal pieces. There is a pointer for each
  * piece, for each row; those past the tile's last row must be readable too. */

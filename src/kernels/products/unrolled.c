@@ -15,6 +15,10 @@ typedef struct {
   size_t runs;        /* Of gathered ones. */
   bool clamps;
   float low, high;
+  const float*
+      slopes; /* This and the next two are a short tail's. Both arrays start at the first column. */
+  const float* residual; /* At the group's first row. */
+  Stride residual_stride;
 } Panels;
 
 /* What a group of rows keeps in registers while it goes down one panel. */
@@ -62,6 +66,31 @@ ALWAYS_INLINE void add_run(Registers* held, size_t height, const Panels* panels)
   }
 }
 
+ALWAYS_INLINE void apply_short_tail(Registers* held, size_t height, const Panels* panels,
+                                    Stride column) {
+  if (panels->residual != NULL) {
+    const Stride stride = panels->residual_stride;
+    const float* from = advance(panels->residual, column);
+    UNROLL
+    for (size_t row = 0; row < height; row++, from = advance(from, stride)) {
+      UNROLL
+      for (size_t i = 0; i < VECTORS; i++) {
+        held->sums[row][i] =
+            in_order(wasm_f32x4_add(held->sums[row][i], wasm_v128_load(from + i * LANES)));
+      }
+    }
+  }
+  if (panels->slopes == NULL) return;
+  UNROLL
+  for (size_t i = 0; i < VECTORS; i++) {
+    const v128_t slopes = wasm_v128_load(advance(panels->slopes, column) + i * LANES);
+    UNROLL
+    for (size_t row = 0; row < height; row++) {
+      held->sums[row][i] = in_order(simd_prelu(held->sums[row][i], slopes));
+    }
+  }
+}
+
 ALWAYS_INLINE void store_panel(Registers* held, size_t height, const Panels* panels, float* out) {
   if (panels->clamps) {
     const v128_t low = wasm_v128_load32_splat(&panels->low);
@@ -80,8 +109,8 @@ ALWAYS_INLINE void store_panel(Registers* held, size_t height, const Panels* pan
   }
 }
 
-ALWAYS_INLINE void multiply_group(const Panels* panels, size_t height, const float* left,
-                                  float* out) {
+ALWAYS_INLINE void multiply_group(const Panels* panels, size_t height, bool has_tail,
+                                  const float* left, float* out) {
   Registers held;
   held.weights = panels->packed;
   NO_UNROLL
@@ -92,19 +121,23 @@ ALWAYS_INLINE void multiply_group(const Panels* panels, size_t height, const flo
     }
     start_panel(&held, height);
     add_run(&held, height, panels);
+    if (has_tail) apply_short_tail(&held, height, panels, stride_of(panels->columns - (end - out)));
     store_panel(&held, height, panels, out);
   }
 }
 
-#define KERNEL(height)                                                                 \
-  static void unrolled_##height(const Panels* panels, const float* left, float* out) { \
-    multiply_group(panels, height, left, out);                                         \
+#define KERNELS(height)                                                                          \
+  static void unrolled_##height(const Panels* panels, const float* left, float* out) {           \
+    multiply_group(panels, height, false, left, out);                                            \
+  }                                                                                              \
+  static void unrolled_with_tail_##height(const Panels* panels, const float* left, float* out) { \
+    multiply_group(panels, height, true, left, out);                                             \
   }
-#define NAME(height) unrolled_##height,
+#define NAMES(height) {unrolled_##height, unrolled_with_tail_##height},
 
-EACH_HEIGHT(KERNEL)
+EACH_HEIGHT(KERNELS)
 
-static void (*const kernels[])(const Panels*, const float*, float*) = {EACH_HEIGHT(NAME)};
+static void (*const kernels[][2])(const Panels*, const float*, float*) = {EACH_HEIGHT(NAMES)};
 
 /* One row has too few sums in a panel to hide their latency, so it goes down several at once. */
 __attribute__((noinline)) static void unrolled_row(const Panels* panels, const float* left,
@@ -168,9 +201,19 @@ static Panels panels_of(const Product* product, Tile tile, size_t runs, size_t o
   };
 }
 
-void multiply_unrolled(const Product* product, Tile tile, const float* left, size_t left_stride,
-                       float* out, size_t out_stride) {
-  if (tile.rows == 1 && tile.columns >= ROW_COLUMNS) {
+static void take_short_tail(Panels* panels, const ShortTail* tail, Tile tile, size_t columns) {
+  panels->clamps = clamps_anything(tail->low, tail->high);
+  panels->low = tail->low;
+  panels->high = tail->high;
+  if (tail->slopes != NULL) panels->slopes = tail->slopes + tile.first_column;
+  if (tail->residual == NULL) return;
+  panels->residual = tail->residual + tile.first_row * columns + tile.first_column;
+  panels->residual_stride = stride_of(columns);
+}
+
+void multiply_unrolled(const Product* product, const ShortTail* tail, Tile tile, const float* left,
+                       size_t left_stride, float* out, size_t out_stride) {
+  if (tail == NULL && tile.rows == 1 && tile.columns >= ROW_COLUMNS) {
     Panels first = panels_of(product, tile, 1, out_stride);
     first.columns -= first.columns % ROW_COLUMNS;
     unrolled_row(&first, left, out + tile.first_column);
@@ -179,10 +222,12 @@ void multiply_unrolled(const Product* product, Tile tile, const float* left, siz
   }
   Panels panels = panels_of(product, tile, 1, out_stride);
   panels.left_stride = stride_of(left_stride);
+  if (tail != NULL) take_short_tail(&panels, tail, tile, product->columns);
   for (size_t row = 0; row < tile.rows;) {
     const size_t height = even_piece(tile.rows - row, TALL_ROWS);
-    kernels[height - 1](&panels, left + row * left_stride,
-                        out + row * out_stride + tile.first_column);
+    kernels[height - 1][tail != NULL](&panels, left + row * left_stride,
+                                      out + row * out_stride + tile.first_column);
+    if (panels.residual != NULL) panels.residual += height * product->columns;
     row += height;
   }
 }

@@ -7,8 +7,9 @@
 
 enum { UNROLLED_TERMS = 4 };
 
-void multiply_unrolled(const Product* product, Tile tile, const float* left, size_t left_stride,
-                       float* out, size_t out_stride);
+/* `tail` may be NULL. If not, the product has no clamp of its own. */
+void multiply_unrolled(const Product* product, const ShortTail* tail, Tile tile, const float* left,
+                       size_t left_stride, float* out, size_t out_stride);
 
 /* The tile must be whole groups of rows. */
 void multiply_unrolled_gathered(const Product* product, Tile tile, const RowGroup* left,

@@ -1,5 +1,6 @@
 /* Rules that make elementwise ops members of the op before them. */
 #include "kernels/elementwise/program.h"
+#include "kernels/products/epilogue.h"
 #include "planner/rules.h"
 
 /* Leaves most of a program's room to what cannot be folded. */
@@ -55,14 +56,10 @@ static Step* folding_product(const Graph* graph, Step* step, size_t index) {
   return product->node->fusion.foldable < MOST_FOLDED ? product : NULL;
 }
 
-static int32_t last_dim(const Operand* operand) {
-  return operand->rank != 0 ? operand->dims[operand->rank - 1] : 1;
-}
-
 /* A value that changes from call to call would have kept weights packed again each time. */
 static bool can_fold_operand(const Graph* graph, const Node* product, const Operand* operand) {
-  const int32_t channels = last_dim(product->outputs);
-  const bool per_channel = operand->size == (size_t)channels && last_dim(operand) == channels;
+  const bool per_channel =
+      is_per_channel(operand, product->outputs->dims[product->outputs->rank - 1]);
   const bool weights_are_kept = graph->values[product->inputs[1].slot].claimed;
   return (operand->size == 1 || per_channel) &&
          (graph->values[operand->slot].steady || !weights_are_kept);
