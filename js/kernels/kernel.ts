@@ -7,7 +7,7 @@ export type { Context, TensorInfo };
 /** tfjs types every input as possibly undefined; only the optional ones are. */
 export type Given<Inputs> = { [Name in keyof Inputs]: Exclude<Inputs[Name], undefined> };
 
-export type Compute<Inputs, Attrs> = (
+type Compute<Inputs, Attrs> = (
   context: Context,
   inputs: Given<Inputs>,
   attrs: Attrs,

@@ -35,7 +35,7 @@ import {
   util,
 } from '@tensorflow/tfjs-core';
 import { Op } from '../generated/ops.js';
-import { axisFlags, axisIndex, checkCounts } from './axes.js';
+import { axisFlags, axisIndex, checkCount, checkCounts } from './axes.js';
 import { cast } from './elementwise.js';
 import { type Context, check, checkRank, kernel, reshaped, type TensorInfo } from './kernel.js';
 import { move, overStrings } from './strings-layout.js';
@@ -75,7 +75,7 @@ export function slice(
 }
 
 /** The tensors must share a dtype, and a shape but for `axis`. */
-export function concat(context: Context, tensors: readonly TensorInfo[], axis: number): TensorInfo {
+function concat(context: Context, tensors: readonly TensorInfo[], axis: number): TensorInfo {
   const shape = [...tensors[0].shape];
   shape[axis] = tensors.reduce((length, tensor) => length + tensor.shape[axis], 0);
   const parts = tensors.filter((tensor) => tensor.shape[axis] > 0);
@@ -148,7 +148,7 @@ function stridedSlice(context: Context, x: TensorInfo, attrs: StridedSliceAttrs)
 function depthToSpace(context: Context, x: TensorInfo, attrs: DepthToSpaceAttrs): TensorInfo {
   const { blockSize: block, dataFormat } = attrs;
   checkRank('x', x, 4);
-  checkCounts('blockSize', [block], 1, 1);
+  checkCount('blockSize', block, 1);
   const first = isChannelsFirst(dataFormat);
   const [batch, height, width, depth] = (first ? [0, 2, 3, 1] : [0, 1, 2, 3]).map(
     (axis) => x.shape[axis],

@@ -9,14 +9,14 @@ import {
   util,
 } from '@tensorflow/tfjs-core';
 import { Fn, Op } from '../generated/ops.js';
-import { checkCounts } from './axes.js';
+import { checkCount } from './axes.js';
 import { apply, asFloat, cast } from './elementwise.js';
 import { type Context, checkRank, kernel, type TensorInfo } from './kernel.js';
 
 /** The steps of both kernels, on float32 tensors of the shape of `x`. */
 function normalizer(context: Context, x: TensorInfo, { depthRadius, bias, alpha, beta }: LRNAttrs) {
   checkRank('x', x, 4);
-  checkCounts('depthRadius', [depthRadius], 1);
+  checkCount('depthRadius', depthRadius);
   const radius = Math.min(depthRadius, x.shape[3]);
   const operand = (value: TensorInfo | number) =>
     typeof value === 'number' ? context.upload([value], [], 'float32') : value;

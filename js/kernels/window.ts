@@ -1,8 +1,8 @@
 import { backend_util } from '@tensorflow/tfjs-core';
 import { check } from './kernel.js';
 
-export type Padding = 'valid' | 'same' | number | backend_util.ExplicitPadding;
-export type RoundingMode = 'floor' | 'round' | 'ceil';
+type Padding = 'valid' | 'same' | number | backend_util.ExplicitPadding;
+type RoundingMode = 'floor' | 'round' | 'ceil';
 type PerAxis = number | readonly number[];
 
 export interface WindowAttrs {
@@ -15,7 +15,7 @@ export interface WindowAttrs {
   channelsFirst?: boolean;
 }
 
-export interface Window {
+interface Window {
   /** The spatial dimensions of the output. */
   outShape: number[];
   /** The parameters that src/kernels/window.h reads. */

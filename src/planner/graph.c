@@ -19,7 +19,7 @@ static void link_before(Step* step, Step* place) {
   place->previous = step;
 }
 
-void remove_step(Step* step) {
+static void remove_step(Step* step) {
   step->previous->next = step->next;
   step->next->previous = step->previous;
 }

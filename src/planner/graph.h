@@ -81,7 +81,6 @@ int32_t* new_dims(Graph* graph, Operand* operand, int32_t rank);
 void make_temporary(Graph* graph, Step* step);
 
 void move_before(Step* step, Step* place);
-void remove_step(Step* step);
 
 /* Ends `first`, whose result `joint` the caller has merged with `second`'s node into `merged`. */
 void merge_steps(Graph* graph, Step* first, const Operand* joint, Step* second, Node* merged);

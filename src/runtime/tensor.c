@@ -1,6 +1,6 @@
 #include "runtime/tensor.h"
 
-#include "kernels/magnitude.h"
+#include "kernels/finite.h"
 #include "runtime/cache.h"
 #include "runtime/memory.h"
 #include "runtime/node.h"
@@ -50,17 +50,11 @@ Status tensor_allocate(Tensor* tensor) {
   return TFX_OK;
 }
 
-void tensor_free_data(Tensor* tensor) {
-  if (tensor->data == NULL) return;
-  memory_free(tensor->data);
-  tensor->data = NULL;
-  store.bytes -= tensor->bytes;
-}
-
 static void destroy(Tensor* tensor) {
   const TfxId id = tensor->id;
   cache_remove_owned_by(id);
-  tensor_free_data(tensor);
+  if (tensor->data != NULL) store.bytes -= tensor->bytes;
+  memory_free(tensor->data);
   *tensor = (Tensor){.next_free = store.first_free};
   store.first_free = id;
   store.free_count++;

@@ -36,7 +36,6 @@ static inline bool tensor_is_ready(const Tensor* tensor) {
 }
 
 Status tensor_allocate(Tensor* tensor);
-void tensor_free_data(Tensor* tensor);
 
 /* Destroys the tensor if nothing holds it any more. */
 void tensor_collect(Tensor* tensor);

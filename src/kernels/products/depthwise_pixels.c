@@ -180,8 +180,9 @@ void depthwise_pixels(const DepthwiseRow* row, float* out) {
   const size_t kind = window_kind(row->width);
   const size_t taps = row->width->size;
   const size_t most = large_tiles ? MOST_PIXELS : MOST_PIXELS_OF_SMALL_TILE;
-  const bool squares = kind != 0 && row->channels % LANES == 0 && row->row_count == taps &&
-                       row->group_floats == (1 + taps * taps) * LANES;
+  /* An engine that wants small tiles spills five rows that are unrolled together. */
+  const bool squares = kind != 0 && (large_tiles || taps == 3) && row->channels % LANES == 0 &&
+                       row->row_count == taps && row->group_floats == (1 + taps * taps) * LANES;
   for (int32_t x = row->whole.begin; x < row->whole.end;) {
     const size_t count = even_piece(row->whole.end - x, most);
     const Span span = span_of(row, x, count, out);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "kernels/magnitude.h"
+#include "kernels/finite.h"
 #include "kernels/products/registers.h"
 #include "runtime/cache.h"
 #include "runtime/memory.h"

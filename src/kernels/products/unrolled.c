@@ -15,9 +15,8 @@ typedef struct {
   size_t runs;        /* Of gathered ones. */
   bool clamps;
   float low, high;
-  const float*
-      slopes; /* This and the next two are a short tail's. Both arrays start at the first column. */
-  const float* residual; /* At the group's first row. */
+  /* Of a short tail. They start at the first column, and the residual at the group's first row. */
+  const float *slopes, *residual;
   Stride residual_stride;
 } Panels;
 
