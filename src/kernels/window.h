@@ -37,11 +37,16 @@ static inline int32_t window_origin(const WindowAxis* axis, int32_t position) {
   return position * axis->stride - axis->pad;
 }
 
+/* How far a window reaches past the end of the input. Negative if it stops short of that. */
+static inline int32_t window_overhang(const WindowAxis* axis, int32_t position) {
+  return window_origin(axis, position) + (axis->size - 1) * axis->dilation + 1 - axis->in;
+}
+
 /* The taps that fall inside the input at an output position. begin <= end. */
 static inline TapRange window_taps(const WindowAxis* axis, int32_t position) {
   const int32_t origin = window_origin(axis, position);
   TapRange taps = {0, axis->size};
-  if (origin + (axis->size - 1) * axis->dilation >= axis->in) {
+  if (window_overhang(axis, position) > 0) {
     taps.end = origin >= axis->in ? 0 : (axis->in - 1 - origin) / axis->dilation + 1;
   }
   if (origin < 0) taps.begin = (-origin - 1) / axis->dilation + 1;

@@ -45,8 +45,7 @@ static size_t first_tap_position(const WindowAxis* axis, int32_t position, TapRa
 /* The number of positions from this one on whose windows hold no padding, or else 1. */
 static size_t run_length(const WindowAxis* axis, int32_t position, TapRange taps) {
   if (taps.end - taps.begin < axis->size) return 1;
-  const int32_t last_tap = window_origin(axis, position) + (axis->size - 1) * axis->dilation;
-  return min_size((axis->in - 1 - last_tap) / axis->stride + 1, axis->out - position);
+  return min_size(-window_overhang(axis, position) / axis->stride + 1, axis->out - position);
 }
 
 static void walk_rows(const void* context, size_t begin, size_t end, size_t thread) {

@@ -74,8 +74,7 @@ static inline TapRange inner_positions(const WindowAxis* axis) {
 }
 
 static inline bool axis_is_padded(const WindowAxis* axis) {
-  const int32_t last = window_origin(axis, axis->out - 1) + (axis->size - 1) * axis->dilation;
-  return axis->pad > 0 || last >= axis->in;
+  return axis->pad > 0 || window_overhang(axis, axis->out - 1) > 0;
 }
 
 static inline bool window_is_padded(const Window* window) {

@@ -3,10 +3,7 @@
  *
  * The positions of dx that share a remainder by the stride, a phase, are reached by the same taps.
  * Each phase is a convolution of dy with those taps reversed, at stride one. */
-#include <string.h>
-
 #include "kernels/products/conv.h"
-#include "kernels/simd.h"
 #include "runtime/memory.h"
 
 Status conv_input_gradient_check(const Node* node) {
@@ -52,17 +49,6 @@ static Status run_phases(const Window* forward, size_t axis, const Conv* conv) {
     select_phase(along, axis, phase, &narrowed);
     TRY(run_phases(forward, axis + 1, &narrowed));
   }
-  return TFX_OK;
-}
-
-static Status repeat_channels(const float** values, size_t channels, size_t times) {
-  if (*values == NULL) return TFX_OK;
-  float* repeated = scratch_zeros(((uint64_t)channels * times + LANES) * sizeof(float));
-  TRY_ALLOC(repeated);
-  for (size_t i = 0; i < times; i++) {
-    memcpy(repeated + i * channels, *values, channels * sizeof(float));
-  }
-  *values = repeated;
   return TFX_OK;
 }
 

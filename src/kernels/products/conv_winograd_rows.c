@@ -150,12 +150,10 @@ static Status allocate(Job* job) {
   TRY_ALLOC(job->scratch.base);
   job->in_length = (size_t)in_length;
   job->out_length = (size_t)out_length;
-  float* constants = scratch_zeros((in_length + out_length) * sizeof(float));
-  TRY_ALLOC(constants);
-  job->zeros = constants + job->out_length;
-  job->biases = constants;
-  for (size_t i = 0; i < STRIP * outputs; i++) constants[i] = job->conv->epilogue.bias[i % outputs];
-  return TFX_OK;
+  job->zeros = scratch_zeros(in_length * sizeof(float));
+  TRY_ALLOC(job->zeros);
+  job->biases = job->conv->epilogue.bias;
+  return repeat_channels(&job->biases, outputs, STRIP);
 }
 
 Status conv_winograd_rows(const Conv* conv, bool* spoiled) {

@@ -172,9 +172,8 @@ static void choose_rows(const Operand* filter, Job* job) {
   }
 
   const size_t lead = width->pad > 0 ? width->pad : 0;
-  const int32_t end =
-      window_origin(width, width->out - 1) + (width->size - 1) * width->dilation + 1;
-  const size_t pixels = lead + (end > width->in ? end : width->in);
+  const int32_t overhang = window_overhang(width, width->out - 1);
+  const size_t pixels = lead + width->in + (overhang > 0 ? overhang : 0);
   /* Zeros in the ring must not outgrow the job, nor meet an infinite weight. */
   if (pixels / 4 > (size_t)width->in + width->out + width->size || !operand_is_finite(filter))
     return;

@@ -56,13 +56,7 @@ ALWAYS_INLINE void start_pixels(const float* biases, size_t pixels, v128_t* sums
 
 ALWAYS_INLINE void store_pixels(const DepthwiseRow* row, v128_t* sums, size_t pixels,
                                 Stride pixel_stride, float* out) {
-  if (row->clamps) {
-    const v128_t low = wasm_v128_load32_splat(&row->low);
-    const v128_t high = wasm_v128_load32_splat(&row->high);
-    UNROLL
-    for (size_t pixel = 0; pixel < pixels; pixel++)
-      sums[pixel] = simd_clamp(sums[pixel], low, high);
-  }
+  if (row->clamps) clamp_sums(sums, pixels, &row->low, &row->high);
   UNROLL
   for (size_t pixel = 0; pixel < pixels; pixel++, out = advance(out, pixel_stride)) {
     wasm_v128_store(out, sums[pixel]);
@@ -154,22 +148,17 @@ static size_t window_kind(const WindowAxis* width) {
   return width->size == 3 || width->size == 5 ? width->size - 3 + width->stride : 0;
 }
 
-/* How far the window of an output pixel reaches past the end of the row. */
-static int32_t overhang(const WindowAxis* width, int32_t x) {
-  return window_origin(width, x) + width->size - width->in;
-}
-
 bool can_skip_padding(const WindowAxis* width, size_t channels) {
   const int32_t most = width->size / 2;
   return window_kind(width) != 0 && channels >= LANES && width->pad <= most &&
-         overhang(width, width->out - 1) <= most;
+         window_overhang(width, width->out - 1) <= most;
 }
 
 static Span span_of(const DepthwiseRow* row, int32_t x, size_t count, float* out) {
   const int32_t origin = window_origin(row->width, x);
   Span span = {.in_offset = origin * (ptrdiff_t)row->channels, .out = out + x * row->channels};
   if (row->skips_padding) {
-    const int32_t beyond = overhang(row->width, x + (int32_t)count - 1);
+    const int32_t beyond = window_overhang(row->width, x + (int32_t)count - 1);
     span.front = origin < 0 ? -origin : 0;
     span.back = beyond > 0 ? beyond : 0;
   }

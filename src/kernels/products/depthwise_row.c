@@ -47,12 +47,9 @@ static void compute_thin_block(const DepthwiseRow* row, ptrdiff_t in_offset, flo
       }
     }
   }
-  const v128_t low = wasm_v128_load32_splat(&row->low);
-  const v128_t high = wasm_v128_load32_splat(&row->high);
+  clamp_sums(sums, THIN_VECTORS, &row->low, &row->high);
   UNROLL
-  for (size_t i = 0; i < THIN_VECTORS; i++) {
-    wasm_v128_store(out + i * LANES, simd_clamp(sums[i], low, high));
-  }
+  for (size_t i = 0; i < THIN_VECTORS; i++) wasm_v128_store(out + i * LANES, sums[i]);
 }
 
 /* At stride 1, a vector can hold neighbouring pixels of few channels. */

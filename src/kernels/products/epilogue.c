@@ -42,28 +42,29 @@ static bool compose(const Node* member, uint32_t slot, size_t channels, float* s
   return function != FUNCTION_add && function != FUNCTION_subtract;
 }
 
-/* Whether `member`, which reads `value`, is a short tail. */
-static bool find_short_tail(const Node* member, const Operand* value, size_t channels,
-                            ShortTail* tail) {
-  if (member == NULL || member->next_member != NULL) return false;
+/* Describes `member`, which reads `value`, if it is a short tail. */
+static ShortTail find_short_tail(const Node* member, const Operand* value, size_t channels) {
+  const ShortTail none = {0};
+  if (member == NULL || member->next_member != NULL) return none;
   const Function function = function_of(member);
   const Operand* inputs = member->inputs;
-  *tail = (ShortTail){.low = -INFINITY, .high = INFINITY};
+  ShortTail tail = {.low = -INFINITY, .high = INFINITY};
+  if (function == FUNCTION_add || function == FUNCTION_add_clamp ||
+      function == FUNCTION_add_prelu) {
+    const Operand* residual = &inputs[inputs[0].slot == value->slot];
+    if (residual->slot == value->slot || residual->size != value->size) return none;
+    tail.residual = residual->data;
+  }
   if (function == FUNCTION_add_clamp) {
-    tail->low = float_param(member, CONSTANT_PARAMS);
-    tail->high = float_param(member, CONSTANT_PARAMS + 1);
+    tail.low = float_param(member, CONSTANT_PARAMS);
+    tail.high = float_param(member, CONSTANT_PARAMS + 1);
   }
   if (function == FUNCTION_prelu || function == FUNCTION_add_prelu) {
     const Operand* slopes = &inputs[member->input_count - 1];
-    if (slopes->slot == value->slot || !is_per_channel(slopes, channels)) return false;
-    tail->slopes = slopes->data;
+    if (slopes->slot == value->slot || !is_per_channel(slopes, channels)) return none;
+    tail.slopes = slopes->data;
   }
-  if (function == FUNCTION_prelu) return true;
-  if (function != FUNCTION_add && function != FUNCTION_add_clamp && tail->slopes == NULL)
-    return false;
-  const Operand* residual = &inputs[inputs[0].slot == value->slot];
-  tail->residual = residual->data;
-  return residual->slot != value->slot && residual->size == value->size;
+  return tail;
 }
 
 static Status fold(const Node* node, size_t count, Epilogue* epilogue) {
@@ -87,8 +88,9 @@ static Status fold(const Node* node, size_t count, Epilogue* epilogue) {
       epilogue->scale = scale;
     }
   }
-  epilogue->has_short_tail = !clamps_anything(epilogue->low, epilogue->high) &&
-                             find_short_tail(member, value, channels, &epilogue->short_tail);
+  if (!clamps_anything(epilogue->low, epilogue->high)) {
+    epilogue->short_tail = find_short_tail(member, value, channels);
+  }
   return program_compile(NULL, member, value, &epilogue->tail);
 }
 
@@ -114,6 +116,17 @@ void epilogue_finish(const Epilogue* epilogue, Tile tile, float* out, size_t out
     float* values = out + row * out_stride + tile.first_column;
     program_run(epilogue->tail, start + row * epilogue->channels, tile.columns, values, values);
   }
+}
+
+Status repeat_channels(const float** values, size_t channels, size_t times) {
+  if (*values == NULL) return TFX_OK;
+  float* repeated = scratch_zeros(((uint64_t)channels * times + LANES) * sizeof(float));
+  TRY_ALLOC(repeated);
+  for (size_t i = 0; i < times; i++) {
+    memcpy(repeated + i * channels, *values, channels * sizeof(float));
+  }
+  *values = repeated;
+  return TFX_OK;
 }
 
 Status packing_find(const Operand* weights, const Epilogue* epilogue, const void* layout,

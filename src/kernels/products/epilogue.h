@@ -17,9 +17,8 @@ typedef struct {
   const float* bias;  /* Per channel. */
   const float* scale; /* Per channel, of the weights; or NULL. */
   float low, high;
-  const Program* tail; /* May be NULL. */
-  bool has_short_tail;
-  ShortTail short_tail; /* The same as the tail. */
+  const Program* tail;  /* May be NULL. */
+  ShortTail short_tail; /* The same as the tail, unless it has neither residual nor slopes. */
 } Epilogue;
 
 /* Reads the members of a node whose last axis is its channels. */
@@ -35,6 +34,10 @@ typedef struct {
 
 /* Runs the tail over a tile. `out` points at column 0 of its first row. */
 void epilogue_finish(const Epilogue* epilogue, Tile tile, float* out, size_t out_stride);
+
+/* Replaces per-channel values, unless NULL, by a copy that holds them `times` over and then a
+ * vector of zeros. */
+Status repeat_channels(const float** values, size_t channels, size_t times);
 
 typedef struct {
   float* values;

@@ -208,7 +208,6 @@ static Status multiply_in_pieces(Job* job) {
   TRY_ALLOC(sums);
   const Epilogue epilogue = job->epilogue;
   job->epilogue.tail = NULL;
-  job->epilogue.has_short_tail = false;
   float* out = job->out;
   const ScratchMark mark = scratch_mark();
   for (; job->first_term < job->depth; job->first_term += PIECE) {

@@ -175,8 +175,9 @@ void product_multiply(const Product* product, Tile tile, const float* left, size
 
 void product_finish(const Product* product, const Epilogue* epilogue, Tile tile, const float* left,
                     size_t left_stride, float* out, size_t out_stride) {
-  const ShortTail* tail = epilogue->has_short_tail ? &epilogue->short_tail : NULL;
-  if (!multiply(product, tail, tile, left, left_stride, out, out_stride)) {
+  const ShortTail* tail = &epilogue->short_tail;
+  const bool is_short = epilogue->tail != NULL && (tail->residual != NULL || tail->slopes != NULL);
+  if (!multiply(product, is_short ? tail : NULL, tile, left, left_stride, out, out_stride)) {
     epilogue_finish(epilogue, tile, out, out_stride);
   }
 }

@@ -36,6 +36,13 @@ static inline bool clamps_anything(float low, float high) {
   return low != -INFINITY || high != INFINITY;
 }
 
+/* The bounds are loaded here, as the sums leave them no register before. */
+ALWAYS_INLINE void clamp_sums(v128_t* sums, size_t count, const float* low, const float* high) {
+  const v128_t lows = wasm_v128_load32_splat(low), highs = wasm_v128_load32_splat(high);
+  UNROLL
+  for (size_t i = 0; i < count; i++) sums[i] = simd_clamp(sums[i], lows, highs);
+}
+
 /* A stride that a loop reads from memory as bytes. Given floats, the engine scales it at each step,
  * which takes twice as long on some processors. */
 typedef struct {

@@ -89,12 +89,7 @@ ALWAYS_INLINE void start_row(const Block* block, size_t vectors, const float* ou
 }
 
 ALWAYS_INLINE void store_row(const Block* block, size_t vectors, RowSums sums, float* out) {
-  if (block->clamps) {
-    const v128_t low = wasm_v128_load32_splat(&block->low);
-    const v128_t high = wasm_v128_load32_splat(&block->high);
-    UNROLL
-    for (size_t i = 0; i < vectors; i++) sums[i] = simd_clamp(sums[i], low, high);
-  }
+  if (block->clamps) clamp_sums(sums, vectors, &block->low, &block->high);
   UNROLL
   for (size_t i = 0; i < vectors; i++) wasm_v128_store(out + i * LANES, sums[i]);
 }

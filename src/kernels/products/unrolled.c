@@ -92,12 +92,9 @@ ALWAYS_INLINE void apply_short_tail(Registers* held, size_t height, const Panels
 
 ALWAYS_INLINE void store_panel(Registers* held, size_t height, const Panels* panels, float* out) {
   if (panels->clamps) {
-    const v128_t low = wasm_v128_load32_splat(&panels->low);
-    const v128_t high = wasm_v128_load32_splat(&panels->high);
     UNROLL
     for (size_t row = 0; row < height; row++) {
-      held->sums[row][0] = simd_clamp(held->sums[row][0], low, high);
-      held->sums[row][1] = simd_clamp(held->sums[row][1], low, high);
+      clamp_sums(held->sums[row], VECTORS, &panels->low, &panels->high);
     }
   }
   const Stride out_stride = panels->out_stride;
