@@ -86,8 +86,9 @@ static Status check(const Node* node) {
     TRY(compute(input->slot));
     input->data = tensor_of(input->slot)->data;
   }
+  const ScratchMark mark = scratch_mark();
   const Status status = ops[node->op].check(node);
-  scratch_release();
+  scratch_release_since(mark);
   return status;
 }
 
@@ -106,8 +107,9 @@ static Status run_at_once(int32_t* words, const Node* node) {
   for (size_t i = 0; i < node->input_count; i++) {
     node->inputs[i].data = tensor_of(node->inputs[i].slot)->data;
   }
-  const Status status = node_run(node);
+  const Status status = node_start(node);
   if (status == TFX_OK) {
+    node_finish();
     words[record_id_index(words, node->outputs)] = (int32_t)id;
   } else {
     tfx_tensor_release(id);

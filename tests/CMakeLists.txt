@@ -28,3 +28,4 @@ add_suites(sample_traces
            SUITES conv depthwise matmul argmax_pool space_batch mirror_pad fuzz allocations)
 add_suites(program_traces SUITES replay
            SOURCES planner-rules.test.js bands.test.js random-programs.test.js conv.test.js matmul.test.js)
+add_suites(repeated_traces SUITES head_start SOURCES head-start.test.js)

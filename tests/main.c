@@ -15,6 +15,7 @@ static const struct {
     {"space_batch", sweep_space_batch, 300},
     {"mirror_pad", sweep_mirror_pad, 300},
     {"replay", replay_traces, 1},
+    {"head_start", replay_traces_early, 1},
     {"fuzz", fuzz_records, 1500},
     {"allocations", fail_allocations, 1},
 };

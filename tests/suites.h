@@ -14,3 +14,6 @@ typedef void Suite(const SuiteOptions* options);
 Suite sweep_conv, sweep_depthwise, sweep_matmul;
 Suite sweep_argmax_pool, sweep_space_batch, sweep_mirror_pad;
 Suite replay_traces, fuzz_records, fail_allocations;
+
+/* With splitting on, which gives repeated programs a head start. */
+Suite replay_traces_early;

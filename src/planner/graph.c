@@ -30,10 +30,10 @@ void move_before(Step* step, Step* place) {
 }
 
 static Status add_step(Graph* graph, const int32_t* record, size_t count, Step* step) {
-  const size_t operand_bytes = record_operand_count(record) * sizeof(Operand);
-  TRY(arena_reserve(&graph->arena, sizeof(Node) + operand_bytes));
+  const size_t list_bytes = record_operand_count(record) * sizeof(Operand);
+  TRY(arena_reserve(&graph->arena, sizeof(Node) + list_bytes));
   Node* node = arena_take(&graph->arena, sizeof(Node));
-  TRY(record_decode(record, count, arena_take(&graph->arena, operand_bytes), node));
+  TRY(record_decode(record, count, arena_take(&graph->arena, list_bytes), node));
   *step = (Step){.node = node};
   link_before(step, &graph->ends);
   bool steady = node->op == OP_elementwise;
@@ -47,6 +47,7 @@ static Status add_step(Graph* graph, const int32_t* record, size_t count, Step* 
     Value* value = &graph->values[node->outputs[i].slot];
     value->producer = step;
     value->steady = steady;
+    value->bytes = operand_bytes(&node->outputs[i]);
   }
   return TFX_OK;
 }

@@ -20,7 +20,7 @@ typedef struct {
   bool ready;     /* Its values are known while planning. */
   bool internal;  /* It stays inside a step. */
   bool steady;    /* It is likely to have the same values in the next batch. */
-  size_t bytes;   /* Of a temporary. */
+  size_t bytes;   /* If a step makes it. */
 } Value;
 
 /* A fact about a tensor's values that a rule relied on. A replay checks it first. */

@@ -39,6 +39,8 @@ static Status make_plan(Graph* graph, const Batch* batch, Plan* plan) {
   TRY(apply_rules(graph));
   *plan = (Plan){
       .record_count = graph->record_count,
+      .word_count = batch->word_count,
+      .slot_count = batch->slot_count,
       .temporary_count = graph->value_count - batch->slot_count,
       .guards = graph->guards,
   };
@@ -46,13 +48,11 @@ static Status make_plan(Graph* graph, const Batch* batch, Plan* plan) {
     plan->step_count++;
   }
   const size_t step_bytes = plan->step_count * sizeof(PlanStep);
-  const size_t temporary_bytes = plan->temporary_count * sizeof(size_t);
-  TRY(arena_reserve(&graph->arena, step_bytes + temporary_bytes));
+  const size_t size_bytes = graph->value_count * sizeof(size_t);
+  TRY(arena_reserve(&graph->arena, step_bytes + size_bytes));
   plan->steps = arena_take(&graph->arena, step_bytes);
-  plan->temporary_bytes = arena_take(&graph->arena, temporary_bytes);
-  for (size_t i = 0; i < plan->temporary_count; i++) {
-    plan->temporary_bytes[i] = graph->values[batch->slot_count + i].bytes;
-  }
+  plan->result_bytes = arena_take(&graph->arena, size_bytes);
+  for (size_t i = 0; i < graph->value_count; i++) plan->result_bytes[i] = graph->values[i].bytes;
   PlanStep* lowered = plan->steps;
   for (const Step* step = graph->ends.next; step != &graph->ends; step = step->next) {
     TRY(lower_step(graph, step, lowered++));
@@ -84,7 +84,13 @@ const Plan* plan_for(const Batch* batch) {
     arena_free(&graph.arena);
     return NULL;
   }
+  plan.words = (const int32_t*)plan.entry->key;
   *(Plan*)plan.entry->value = plan;
   describe_plan(&plan, false);
   return plan.entry->value;
+}
+
+Plan* plan_that_begins_with(const int32_t* words, size_t count) {
+  const CacheEntry* entry = cache_find_recent_plan(words, count * sizeof(int32_t));
+  return entry != NULL ? entry->value : NULL;
 }

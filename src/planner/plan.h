@@ -29,11 +29,21 @@ typedef struct Plan {
   CacheEntry* entry;
   PlanStep* steps;
   size_t step_count, record_count;
-  /* Tensors that rewrites made. Their slots follow the batch's. */
-  size_t* temporary_bytes;
-  size_t temporary_count;
+  /* Those of its batch. */
+  const int32_t* words;
+  size_t word_count, slot_count;
+  size_t temporary_count; /* Of tensors that rewrites made. Their slots follow the batch's. */
+  size_t* result_bytes;   /* For each slot that a step writes. */
   struct Guard* guards;
+  int32_t trust; /* See head_start.c. */
 } Plan;
+
+static inline int32_t plan_slot_flags(const Plan* plan, size_t slot) {
+  return plan->words[plan->word_count + slot];
+}
 
 /* The plan stays until the next cache_advance. Returns NULL when memory runs out. */
 const Plan* plan_for(const Batch* batch);
+
+/* The latest plan whose batch began with these words, or NULL. */
+Plan* plan_that_begins_with(const int32_t* words, size_t count);

@@ -10,6 +10,8 @@ enum {
   PLAN_BUCKETS = 64,
   /* Bounds a lookup, and what one tensor can fill by being used with ever new biases. */
   LONGEST_CHAIN = 16,
+  /* More than an app with several models runs for one frame. */
+  RECENT_PLANS = 64,
 };
 
 typedef struct {
@@ -98,6 +100,14 @@ CacheEntry* cache_find(CacheKey key) {
     unlist(entry);
     list_as_newest(entry);
     return entry;
+  }
+  return NULL;
+}
+
+CacheEntry* cache_find_recent_plan(const void* prefix, size_t bytes) {
+  CacheEntry* entry = plans.newest;
+  for (size_t age = 0; entry != NULL && age < RECENT_PLANS; age++, entry = entry->older) {
+    if (entry->key_bytes >= bytes && same_words(entry->key, prefix, bytes)) return entry;
   }
   return NULL;
 }

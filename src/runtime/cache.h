@@ -16,6 +16,7 @@ typedef struct CacheEntry {
   TfxId owner;
   uint32_t hash, epoch;
   size_t key_bytes, bytes;
+
   char key[];
 } CacheEntry;
 
@@ -27,6 +28,9 @@ typedef struct {
 
 /* An entry that is found or added stays at least until the next cache_advance. */
 CacheEntry* cache_find(CacheKey key);
+
+/* Looks among the last few plans for one whose key begins so, and does not count that as a use. */
+CacheEntry* cache_find_recent_plan(const void* prefix, size_t bytes);
 
 /* Returns an entry with room for the value, or NULL. It takes over the arena if it succeeds. */
 CacheEntry* cache_add(CacheKey key, uint64_t value_bytes, Arena arena);

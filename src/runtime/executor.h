@@ -1,10 +1,10 @@
 /* Runs plans. Steps that find no memory wait, with their inputs, for the next attempt. */
 #pragma once
 
-#include "planner/plan.h"
+#include "runtime/run.h"
 
-/* Binds a plan to the batch's tensors. Nothing changes if it fails. */
-Status executor_submit(const Plan* plan, const Batch* batch);
+/* Takes over a run, and closes it after its last step. */
+void executor_submit(Run* run);
 
 /* Runs every waiting step that can run. */
 Status executor_run(void);

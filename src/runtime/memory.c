@@ -80,6 +80,11 @@ void* scratch_zeros(uint64_t bytes) {
   return block != NULL ? memset(block, 0, (size_t)bytes) : NULL;
 }
 
+void* scratch_copy(const void* source, size_t bytes) {
+  void* block = scratch_allocate(bytes);
+  return block != NULL ? memcpy(block, source, bytes) : NULL;
+}
+
 ScratchMark scratch_mark(void) {
   return scratch_blocks;
 }
@@ -89,6 +94,7 @@ void scratch_release(void) {
 }
 
 void scratch_release_since(ScratchMark mark) {
+  if (scratch_blocks != mark) parallel_finish();
   while (scratch_blocks != mark) {
     void* block = scratch_blocks;
     scratch_blocks = header_of(block)->next_scratch;

@@ -21,6 +21,9 @@ void memory_fail_allocation(uint32_t nth);
 /* Memory for one run of a kernel. The runtime frees it afterwards, whatever the status. */
 void* scratch_allocate(uint64_t bytes);
 void* scratch_zeros(uint64_t bytes);
+void* scratch_copy(const void* source, size_t bytes);
+
+/* Either release first completes the posted work, which may be using the memory. */
 void scratch_release(void);
 
 /* A kernel that works in rounds frees each round's scratch itself. */

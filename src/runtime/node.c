@@ -12,14 +12,17 @@ const OpInfo ops[OP_COUNT] = {
 #undef OP
 };
 
-Status node_run(const Node* node) {
+Status node_start(const Node* node) {
   bool has_values = false;
   for (size_t i = 0; i < node->output_count; i++) has_values |= node->outputs[i].size != 0;
-  if (!has_values) return TFX_OK;
-  const Status status = ops[node->op].run(node);
+  const Status status = has_values ? ops[node->op].run(node) : TFX_OK;
+  if (status != TFX_OK) node_finish();
+  return status;
+}
+
+void node_finish(void) {
   scratch_release();
   cache_advance();
-  return status;
 }
 
 Operand* node_result(const Node* node) {

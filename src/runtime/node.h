@@ -57,7 +57,8 @@ typedef struct Node {
  * only those on which the run stays inside its buffers and does not trap.
  *
  * A run fills every output, which starts as garbage, and never changes an input. It can fail only
- * by running out of memory. It is skipped when all outputs are empty. */
+ * by running out of memory. It is skipped when all outputs are empty. It may leave its last work
+ * posted: see parallel.h. */
 #define OP(name, ...)                    \
   Status name##_check(const Node* node); \
   Status name##_run(const Node* node);
@@ -74,8 +75,11 @@ typedef struct {
 
 extern const OpInfo ops[OP_COUNT];
 
-/* Runs a node whose operands have their data, and frees its scratch. */
-Status node_run(const Node* node);
+/* Runs a node whose operands have their data, up to the work that its kernel posts. */
+Status node_start(const Node* node);
+
+/* Completes the posted work of the nodes that were started, and frees their scratch. */
+void node_finish(void);
 
 /* The operand that receives a node's first result, after all that was merged into it. */
 Operand* node_result(const Node* node);

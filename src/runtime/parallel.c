@@ -22,7 +22,9 @@ typedef struct {
   bool tapers;
 } Job;
 
-static struct pthreadpool* pool;
+static Workers pool;
+static Job posted;
+static enum { NO_JOB, JOB_POSTED, JOB_STARTED } state;
 static bool split_every_op;
 
 static size_t range_start(const Job* job, size_t range) {
@@ -51,29 +53,63 @@ static size_t count_ranges(size_t count, uint64_t item_cost, size_t ranges_per_t
   return ranges > threads && ranges < count ? ranges - ranges % threads : ranges;
 }
 
-static void run(Job job) {
-  if (job.ranges > 1) {
-    pthreadpool_parallelize_1d_with_thread(pool, run_range, &job, job.ranges, 0);
-  } else if (job.count > 0) {
-    job.task(job.context, 0, (size_t)job.count, 0);
+static void post(Job job) {
+  parallel_finish();
+  posted = job;
+  if (job.count > 0) state = JOB_POSTED;
+}
+
+void parallel_post(size_t count, uint64_t item_cost, RangeTask task, const void* context) {
+  post((Job){task, context, count, count_ranges(count, item_cost, FINE_RANGES_PER_THREAD), false});
+}
+
+void parallel_post_coarse(size_t count, uint64_t item_cost, RangeTask task, const void* context) {
+  const size_t ranges = count_ranges(count, item_cost, COARSE_RANGES_PER_THREAD);
+  post((Job){task, context, count, ranges, ranges == COARSE_RANGES_PER_THREAD * thread_count()});
+}
+
+static void start(void) {
+  if (state != JOB_POSTED) return;
+  if (posted.ranges > 1) {
+    pthreadpool_parallelize_1d_with_thread(pool.threads, run_range, &posted, posted.ranges, 0);
+  } else {
+    posted.task(posted.context, 0, (size_t)posted.count, 0);
   }
+  state = posted.ranges > 1 && thread_count() > 1 ? JOB_STARTED : NO_JOB;
+}
+
+bool parallel_is_busy(void) {
+  start();
+  return state == JOB_STARTED && !pool.is_done();
+}
+
+void parallel_finish(void) {
+  start();
+  if (state == JOB_STARTED) pool.finish();
+  state = NO_JOB;
 }
 
 void parallel_for(size_t count, uint64_t item_cost, RangeTask task, const void* context) {
-  run((Job){task, context, count, count_ranges(count, item_cost, FINE_RANGES_PER_THREAD), false});
+  parallel_post(count, item_cost, task, context);
+  parallel_finish();
 }
 
 void parallel_for_coarse(size_t count, uint64_t item_cost, RangeTask task, const void* context) {
-  const size_t ranges = count_ranges(count, item_cost, COARSE_RANGES_PER_THREAD);
-  run((Job){task, context, count, ranges, ranges == COARSE_RANGES_PER_THREAD * thread_count()});
+  parallel_post_coarse(count, item_cost, task, context);
+  parallel_finish();
 }
 
 size_t thread_count(void) {
-  return pthreadpool_get_threads_count(pool);
+  return pthreadpool_get_threads_count(pool.threads);
 }
 
-void parallel_use_pool(struct pthreadpool* threads) {
-  pool = threads;
+bool parallel_splits(void) {
+  return thread_count() > 1 || split_every_op;
+}
+
+void parallel_use_pool(Workers workers) {
+  parallel_finish();
+  pool = workers;
 }
 
 void parallel_split_every_op(bool enabled) {

@@ -15,10 +15,31 @@ void parallel_for(size_t count, uint64_t item_cost, RangeTask task, const void* 
 /* The same for a task that pays to start each range, and so wants few, long ones. */
 void parallel_for_coarse(size_t count, uint64_t item_cost, RangeTask task, const void* context);
 
+/* As those two, for the last work of a kernel, which then need not hold up the calling thread. It
+ * runs after the kernel has returned, so `context` is scratch, and points at nothing on the stack.
+ */
+void parallel_post(size_t count, uint64_t item_cost, RangeTask task, const void* context);
+void parallel_post_coarse(size_t count, uint64_t item_cost, RangeTask task, const void* context);
+
+/* Hands the posted work to the workers, if it is worth it. Returns whether they are still at it. */
+bool parallel_is_busy(void);
+
+/* Helps with the posted work until it is done. */
+void parallel_finish(void);
+
 size_t thread_count(void);
 
 void parallel_split_every_op(bool enabled);
 
-/* NULL, the default, keeps all work on the calling thread. */
-struct pthreadpool;
-void parallel_use_pool(struct pthreadpool* threads);
+/* Whether any work may be split. */
+bool parallel_splits(void);
+
+/* A pool whose pthreadpool_parallelize returns at once, and leaves the job to its workers. */
+typedef struct {
+  struct pthreadpool* threads;
+  bool (*is_done)(void);
+  void (*finish)(void); /* Joins the job, and returns when it is done. */
+} Workers;
+
+/* With no threads, the default, all work stays on the calling one. */
+void parallel_use_pool(Workers workers);

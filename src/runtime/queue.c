@@ -4,6 +4,7 @@
 
 #include "planner/plan.h"
 #include "runtime/executor.h"
+#include "runtime/head_start.h"
 #include "runtime/memory.h"
 #include "runtime/record.h"
 
@@ -15,16 +16,11 @@ enum {
   MOST_PROMISED_BYTES = 512 << 20,
 };
 
-typedef struct {
-  TfxId id;
-  bool produced; /* By a queued record. */
-} QueueSlot;
-
 /* Tensors are numbered by first appearance, so that the same program gives the same words. */
 static struct {
   int32_t* words; /* Each record follows its length. */
   size_t word_count, word_capacity;
-  QueueSlot* slots;
+  TfxId* ids;
   size_t slot_count, slot_capacity;
   size_t record_count, promised_count;
   uint64_t retained_bytes, promised_bytes;
@@ -37,20 +33,24 @@ static Status reserve(size_t more_words, size_t more_slots) {
                                   queue.word_count + more_words + slot_count, sizeof(int32_t));
   TRY_ALLOC(words);
   queue.words = words;
-  QueueSlot* slots =
-      memory_reserve(queue.slots, &queue.slot_capacity, slot_count, sizeof(QueueSlot));
-  TRY_ALLOC(slots);
-  queue.slots = slots;
+  TfxId* ids = memory_reserve(queue.ids, &queue.slot_capacity, slot_count, sizeof(TfxId));
+  TRY_ALLOC(ids);
+  queue.ids = ids;
   return TFX_OK;
 }
 
 static int32_t slot_of(Tensor* tensor, bool produced) {
   if (tensor->queue_slot == 0) {
-    queue.slots[queue.slot_count++] = (QueueSlot){tensor->id, produced};
+    queue.ids[queue.slot_count++] = tensor->id;
+    tensor->queued_result = produced;
     tensor->queue_slot = queue.slot_count;
     ++*(produced ? &tensor->writers : &tensor->readers);
   }
   return (int32_t)tensor->queue_slot - 1;
+}
+
+static Batch current_batch(void) {
+  return (Batch){queue.words, queue.word_count, queue.ids, queue.slot_count};
 }
 
 Status queue_push(int32_t* words, size_t count, const Node* node) {
@@ -73,14 +73,18 @@ Status queue_push(int32_t* words, size_t count, const Node* node) {
     copy[index] = slot_of(tensor, true);
     words[index] = (int32_t)tensor->id;
   }
+  const Batch batch = current_batch();
+  if (queue.record_count == 1) head_start_expect(&batch);
+  head_start_follow(&batch);
   return TFX_OK;
 }
 
 static void empty(void) {
+  head_start_cancel();
   for (size_t slot = 0; slot < queue.slot_count; slot++) {
-    Tensor* tensor = tensor_of(queue.slots[slot].id);
+    Tensor* tensor = tensor_of(queue.ids[slot]);
     tensor->queue_slot = 0;
-    --*(queue.slots[slot].produced ? &tensor->writers : &tensor->readers);
+    --*(tensor->queued_result ? &tensor->writers : &tensor->readers);
     tensor_collect(tensor);
   }
   queue.word_count = queue.slot_count = queue.record_count = queue.promised_count = 0;
@@ -91,7 +95,7 @@ void queue_release(Tensor* tensor) {
   tensor->claimed = false;
   if (tensor->queue_slot == 0) {
     tensor_collect(tensor);
-  } else if (queue.slots[tensor->queue_slot - 1].produced) {
+  } else if (tensor->queued_result) {
     queue.promised_bytes -= tensor->bytes;
     /* Nobody can read any result now, so the inputs need not wait for a flush. */
     if (--queue.promised_count == 0) empty();
@@ -111,18 +115,19 @@ size_t queue_length(void) {
 
 /* Hands the records to the executor, or leaves them queued. */
 static Status submit(void) {
-  TfxId* ids = scratch_allocate((uint64_t)queue.slot_count * sizeof(TfxId));
-  TRY_ALLOC(ids);
   for (size_t slot = 0; slot < queue.slot_count; slot++) {
-    const Tensor* tensor = tensor_of(queue.slots[slot].id);
-    ids[slot] = tensor->id;
+    const Tensor* tensor = tensor_of(queue.ids[slot]);
     queue.words[queue.word_count + slot] =
         (tensor->claimed ? SLOT_CLAIMED : 0) | (tensor_is_ready(tensor) ? SLOT_READY : 0);
   }
-  const Batch batch = {queue.words, queue.word_count, ids, queue.slot_count};
+  const Batch batch = current_batch();
+  head_start_finish_step();
   const Plan* plan = plan_for(&batch);
   TRY_ALLOC(plan);
-  TRY(executor_submit(plan, &batch));
+  Run* run = head_start_take(plan, &batch);
+  if (run == NULL) run = run_open(plan, batch.ids, batch.slot_count);
+  TRY_ALLOC(run);
+  executor_submit(run);
   empty();
   return TFX_OK;
 }
@@ -137,6 +142,6 @@ Status queue_flush(void) {
 void queue_reset(void) {
   empty();
   memory_free(queue.words);
-  memory_free(queue.slots);
+  memory_free(queue.ids);
   queue = (__typeof__(queue)){0};
 }

@@ -64,6 +64,14 @@ void tensor_collect(Tensor* tensor) {
   if (!tensor->claimed && tensor->readers == 0 && tensor->writers == 0) destroy(tensor);
 }
 
+void tensor_replace(Tensor* stand_in, Tensor* tensor) {
+  tensor->readers += stand_in->readers;
+  tensor->writers += stand_in->writers;
+  if (stand_in->data != NULL) tensor->data = stand_in->data;
+  stand_in->data = NULL;
+  destroy(stand_in);
+}
+
 bool tensor_is_finite(Tensor* tensor) {
   if (tensor->finiteness == FINITENESS_UNKNOWN) {
     const bool finite = all_finite(tensor->data, tensor->bytes / sizeof(float));

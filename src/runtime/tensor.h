@@ -16,6 +16,7 @@ typedef struct Tensor {
   size_t bytes;
   uint32_t readers, writers;  /* Pending work. */
   uint32_t queue_slot;        /* Counted from one; zero if the queue does not refer to it. */
+  bool queued_result;         /* Whether a queued record writes it. */
   struct CacheEntry* derived; /* Its packed forms. */
   TfxId next_free;
 } Tensor;
@@ -39,6 +40,9 @@ Status tensor_allocate(Tensor* tensor);
 
 /* Destroys the tensor if nothing holds it any more. */
 void tensor_collect(Tensor* tensor);
+
+/* Gives a tensor the pending work and any data of its stand-in, which it destroys. */
+void tensor_replace(Tensor* stand_in, Tensor* tensor);
 
 /* Of a ready float32 tensor. The answer is remembered, as values never change. */
 bool tensor_is_finite(Tensor* tensor);

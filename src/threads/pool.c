@@ -1,6 +1,6 @@
 /* pthreadpool's platform layer, over wasm atomics. Unlike the layer that it ships with, the caller
- * waits only for the workers that joined a job, and steals the ranges of the others. So a worker
- * that is asleep or descheduled costs nothing. */
+ * joins a job when it likes. It then waits only for the workers that have joined, and steals the
+ * ranges of the others. So a worker that is asleep or descheduled costs nothing. */
 #include <stdatomic.h>
 #include <string.h>
 #include <threadpool-object.h>
@@ -26,6 +26,7 @@ typedef struct {
 
 static Signal epoch;
 static Signal gate;
+static atomic_bool all_taken; /* Whether every range of the job has been begun. */
 static atomic_bool stopping;
 static atomic_bool trapped;
 static struct pthreadpool* pool;
@@ -82,9 +83,22 @@ void pthreadpool_parallelize(struct pthreadpool* threadpool, thread_function_t t
   deal_ranges(linear_range);
   job_memory_pages = __builtin_wasm_memory_size(0);
 
+  all_taken = false;
   gate.value = GATE_OPEN;
   add_and_wake(&epoch, 1);
-  thread_function(threadpool, &threadpool->threads[0]);
+}
+
+static void take_ranges(size_t thread) {
+  ((thread_function_t)pool->thread_function)(pool, &pool->threads[thread]);
+  all_taken = true;
+}
+
+static bool job_is_done(void) {
+  return all_taken && gate.value == GATE_OPEN;
+}
+
+static void finish_job(void) {
+  take_ranges(0);
   gate.value -= GATE_OPEN;
   int working = gate.value;
   while (working != 0) working = await_change(&gate, working, caller_may_block);
@@ -106,7 +120,7 @@ void tfx_thread_main(uint32_t thread) {
     if (!join_job()) continue;
     /* An engine may check memory.copy against a size that this thread cached before a growth. */
     if (__builtin_wasm_memory_size(0) < job_memory_pages) __builtin_wasm_memory_grow(0, 0);
-    ((thread_function_t)pool->thread_function)(pool, &pool->threads[thread]);
+    take_ranges(thread);
     add_and_wake(&gate, -GATE_WORKER);
   }
 }
@@ -124,7 +138,7 @@ TfxStatus tfx_threads_start(uint32_t count, bool may_block) {
   pool->threads_count = fxdiv_init_size_t(count);
   for (size_t i = 0; i < count; i++) pool->threads[i].thread_number = i;
   caller_may_block = may_block;
-  parallel_use_pool(pool);
+  parallel_use_pool((Workers){pool, job_is_done, finish_job});
   return TFX_OK;
 }
 
@@ -133,7 +147,7 @@ void* tfx_thread_stack(uint32_t thread) {
 }
 
 void tfx_threads_stop(void) {
-  parallel_use_pool(NULL);
+  parallel_use_pool((Workers){0});
   stopping = true;
   add_and_wake(&epoch, 1);
 }

@@ -6,6 +6,7 @@ import '@tensorflow/tfjs-layers';
 import { onCpu, tf } from './support/backend.js';
 import { assertSame, toData, toTensor, withoutLeaks } from './support/differential.js';
 import { Random } from './support/random.js';
+import { startsEarly } from './support/settings.js';
 
 const channels = 6;
 const shape = [1, channels, channels, channels];
@@ -53,7 +54,7 @@ const operations = [
   },
 ];
 
-function runProgram(seed) {
+function runProgram(seed, length) {
   const random = new Random(seed);
   const special = seed % 4 === 0 ? 0.002 : 0;
   const draw = (dims, high = 1, options = {}) =>
@@ -86,19 +87,27 @@ function runProgram(seed) {
       live.push(tf.tidy(() => tf.grad((x) => tf.mul(smooth(x), x))(pick())));
     },
   ];
-  for (let step = 0; step < 25; step++) random.pick(actions)();
+  for (let step = 0; step < length; step++) random.pick(actions)();
   reads.push(...live.map(toData));
   tf.dispose([live, weights]);
   return reads;
 }
 
+function checkProgram(seed, length, repeats) {
+  const expected = onCpu(() => runProgram(seed, length));
+  for (let repeat = 0; repeat < repeats; repeat++) {
+    const actual = withoutLeaks(() => runProgram(seed, length));
+    for (const [index, read] of expected.entries()) assertSame(actual[index], read, tolerance);
+    assert.equal(tf.memory().tensorBytes, 0);
+  }
+}
+
 test('random programs agree with cpu and leak nothing', () => {
   for (let seed = 0; seed < 200; seed++) {
-    const expected = onCpu(() => runProgram(seed));
-    const actual = withoutLeaks(() => runProgram(seed));
     try {
-      for (const [index, read] of expected.entries()) assertSame(actual[index], read, tolerance);
-      assert.equal(tf.memory().tensorBytes, 0);
+      // A third run starts early, and a shorter one then ends where that is not expected.
+      checkProgram(seed, 25, startsEarly ? 3 : 1);
+      if (startsEarly) checkProgram(seed, seed % 25, 1);
     } catch (cause) {
       throw new Error(`seed ${seed}: ${cause.message}`, { cause });
     }

@@ -1,6 +1,7 @@
 /* elementwise: inputs that broadcast to the output. Parameters: the function, two constants. */
 #include "kernels/elementwise/broadcast.h"
 #include "kernels/elementwise/program.h"
+#include "runtime/memory.h"
 #include "runtime/parallel.h"
 
 typedef enum { F32, I32, BOOL, ANY } LaneType;
@@ -56,6 +57,8 @@ Status elementwise_run(const Node* node) {
   Job job = {.out = node_result(node)};
   TRY(program_compile(node, node->fusion.members, NULL, &job.program));
   const size_t cost = program_cost(job.program) * GRAIN / 2;
-  parallel_for(divide_up(job.out->size, GRAIN), cost, run_range, &job);
+  const Job* kept = scratch_copy(&job, sizeof job);
+  TRY_ALLOC(kept);
+  parallel_post(divide_up(job.out->size, GRAIN), cost, run_range, kept);
   return TFX_OK;
 }

@@ -46,9 +46,8 @@ static Status compile_operand(const Operand* operand, const Operand* shape, Argu
   broadcast_init(&broadcast, operand, shape);
   const size_t period = broadcast_period(&broadcast);
   if (period > LONGEST_PATTERN) {
-    Broadcast* kept = scratch_allocate(sizeof broadcast);
+    const Broadcast* kept = scratch_copy(&broadcast, sizeof broadcast);
     TRY_ALLOC(kept);
-    *kept = broadcast;
     *argument = (Argument){.from = FROM_BROADCAST, .broadcast = kept};
     return TFX_OK;
   }

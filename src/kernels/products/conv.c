@@ -97,13 +97,10 @@ Status conv_compute(const Conv* conv) {
 Status conv_run(const Node* node) {
   const Operand* x = node->inputs;
   const Window window = window_of(node, x, node->outputs);
-  float* out = node_result(node)->data;
   if (is_pointwise(node) || window_is_whole_image(&window)) {
-    Dense dense;
-    TRY(dense_prepare(node, &dense));
-    dense_run(&dense, window_output_pixels(&window), x->data, out, result_stride(node));
-    return TFX_OK;
+    return dense_run(node, window_output_pixels(&window));
   }
+  float* out = node_result(node)->data;
   Conv conv = {.window = window, .in = x->data, .filter = &node->inputs[1], .out = out};
   TRY(epilogue_of(node, &conv.epilogue));
   conv.view = filter_view(&window, x->dims[x->rank - 1], conv.epilogue.channels);

@@ -22,7 +22,7 @@ Status conv_shapes_check(const Node* node, const Operand* x, const Operand* filt
 /* Sets the strides of an output that has the window's shape and `pixel_stride` floats a pixel. */
 void conv_set_strides(Conv* conv, size_t pixel_stride);
 
-/* Picks a method and runs it. */
+/* Picks a method and runs it. Its last work may be left posted. */
 Status conv_compute(const Conv* conv);
 
 Status conv_gathered(const Conv* conv);

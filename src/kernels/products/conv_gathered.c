@@ -170,15 +170,18 @@ static Status prepare_tables(Job* job, size_t run) {
 Status conv_gathered(const Conv* conv) {
   const size_t pixels = window_output_pixels(&conv->window);
   Job job = {
-      .conv = conv,
+      .conv = scratch_copy(conv, sizeof *conv),
       .run_taps = taps_in_a_run(conv),
       .matrix_rows = output_is_even(conv) ? pixels : (size_t)conv->window.axes[WIDTH].out,
   };
+  TRY_ALLOC(job.conv);
   job.runs = window_tap_count(&conv->window) / job.run_taps;
   const size_t run = job.run_taps * conv->view.inputs;
   TRY(product_prepare(conv->filter, &conv->view, 1, run, &conv->epilogue, &job.product));
   job.group = product_row_group(&job.product);
   TRY(prepare_tables(&job, run));
-  product_for_tiles(&job.product, pixels / job.matrix_rows, job.matrix_rows, run_tile, &job);
-  return TFX_OK;
+  const Job* kept = scratch_copy(&job, sizeof job);
+  TRY_ALLOC(kept);
+  return product_post_tiles(&kept->product, pixels / job.matrix_rows, job.matrix_rows, run_tile,
+                            kept);
 }

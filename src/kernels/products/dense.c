@@ -1,5 +1,7 @@
 #include "kernels/products/dense.h"
 
+#include "runtime/memory.h"
+
 bool is_pointwise(const Node* conv) {
   const Window window = window_of(conv, conv->inputs, conv->outputs);
   for (size_t index = 0; index < WINDOW_AXES; index++) {
@@ -45,7 +47,7 @@ void dense_rows(const Dense* dense, size_t first, size_t count, const float* in,
 }
 
 typedef struct {
-  const Dense* dense;
+  Dense dense;
   const float* in;
   float* out;
   size_t out_stride;
@@ -54,11 +56,15 @@ typedef struct {
 static void run_tile(const void* context, size_t matrix, Tile tile, size_t thread) {
   (void)matrix, (void)thread;
   const Job* job = context;
-  compute_tile(job->dense, tile, job->in + tile.first_row * job->dense->product.depth,
+  compute_tile(&job->dense, tile, job->in + tile.first_row * job->dense.product.depth,
                job->out + tile.first_row * job->out_stride, job->out_stride);
 }
 
-void dense_run(const Dense* dense, size_t rows, const float* in, float* out, size_t out_stride) {
-  const Job job = {dense, in, out, out_stride};
-  product_for_tiles(&dense->product, 1, rows, run_tile, &job);
+Status dense_run(const Node* conv, size_t rows) {
+  Job* job = scratch_allocate(sizeof *job);
+  TRY_ALLOC(job);
+  *job = (Job){
+      .in = conv->inputs->data, .out = node_result(conv)->data, .out_stride = result_stride(conv)};
+  TRY(dense_prepare(conv, &job->dense));
+  return product_post_tiles(&job->dense.product, 1, rows, run_tile, job);
 }

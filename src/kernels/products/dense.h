@@ -21,8 +21,8 @@ Status dense_prepare(const Node* conv, Dense* dense);
 void dense_rows(const Dense* dense, size_t first, size_t count, const float* in, float* out,
                 size_t out_stride);
 
-/* Computes all rows, over the threads. */
-void dense_run(const Dense* dense, size_t rows, const float* in, float* out, size_t out_stride);
+/* Runs a conv node of either kind, which has this many output pixels. */
+Status dense_run(const Node* conv, size_t rows);
 
 /* Floats from one pixel of a node's result to the next. */
 static inline size_t result_stride(const Node* node) {

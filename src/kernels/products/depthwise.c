@@ -223,28 +223,35 @@ static uint64_t row_cycles(const Job* job) {
   return (cycles + 1) * job->window.axes[WIDTH].out;
 }
 
+/* Leaves `stage` NULL if there is no such node. */
+static Status prepare_stage(const Node* conv, const Dense** stage) {
+  if (conv == NULL) return TFX_OK;
+  Dense* dense = scratch_allocate(sizeof *dense);
+  TRY_ALLOC(dense);
+  *stage = dense;
+  return dense_prepare(conv, dense);
+}
+
 Status depthwise_run(const Node* node) {
   const Fusion* fusion = &node->fusion;
   const Operand* filter = &node->inputs[1];
-  Dense expand;
-  Dense project;
-  Job job = {
+  Job* job = scratch_allocate(sizeof *job);
+  TRY_ALLOC(job);
+  *job = (Job){
       .window = window_of(node, node->inputs, node->outputs),
       .inputs = filter->dims[2],
       .multiplier = filter->dims[3],
       .in = (fusion->expand != NULL ? fusion->expand : node)->inputs->data,
-      .expand = fusion->expand != NULL ? &expand : NULL,
-      .project = fusion->project != NULL ? &project : NULL,
       .out = node_result(node)->data,
       .out_stride = result_stride(fusion->project != NULL ? fusion->project : node),
   };
-  if (job.expand != NULL) TRY(dense_prepare(fusion->expand, &expand));
-  if (job.project != NULL) TRY(dense_prepare(fusion->project, &project));
-  TRY(epilogue_of(node, &job.epilogue));
-  TRY(prepare_weights(filter, &job));
-  choose_rows(filter, &job);
-  TRY(prepare_workspaces(&job));
-  const size_t rows = job.window.batch * job.window.axes[HEIGHT].out;
-  parallel_for_coarse(rows, row_cycles(&job), run_rows, &job);
+  TRY(prepare_stage(fusion->expand, &job->expand));
+  TRY(prepare_stage(fusion->project, &job->project));
+  TRY(epilogue_of(node, &job->epilogue));
+  TRY(prepare_weights(filter, job));
+  choose_rows(filter, job);
+  TRY(prepare_workspaces(job));
+  const size_t rows = job->window.batch * job->window.axes[HEIGHT].out;
+  parallel_post_coarse(rows, row_cycles(job), run_rows, job);
   return TFX_OK;
 }

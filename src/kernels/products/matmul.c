@@ -198,8 +198,9 @@ static Status multiply_floats(Job* job) {
     job->scratch = thread_scratch_allocate(rows * job->terms * sizeof(float));
     TRY_ALLOC(job->scratch.base);
   }
-  product_for_tiles(&job->product, job->matrices, job->rows, multiply_tile, job);
-  return TFX_OK;
+  const Job* kept = scratch_copy(job, sizeof *job);
+  TRY_ALLOC(kept);
+  return product_post_tiles(&kept->product, job->matrices, job->rows, multiply_tile, kept);
 }
 
 static Status multiply_in_pieces(Job* job) {

@@ -6,6 +6,7 @@
 #include "kernels/products/skip_zeros.h"
 #include "kernels/products/unrolled.h"
 #include "kernels/simd.h"
+#include "runtime/memory.h"
 #include "runtime/parallel.h"
 
 enum {
@@ -271,17 +272,20 @@ static void run_tiles(const void* context, size_t begin, size_t end, size_t thre
   }
 }
 
-void product_for_tiles(const Product* product, size_t matrices, size_t rows, TileTask task,
-                       const void* context) {
+Status product_post_tiles(const Product* product, size_t matrices, size_t rows, TileTask task,
+                          const void* context) {
   /* With few rows, threads that split them would each read all the weights for little work. */
   const bool by_columns = product->columns > rows && matrices == 1;
   const size_t grain = by_columns ? COLUMN_GRAIN : ROW_GRAIN;
   const size_t grains = divide_up(by_columns ? product->columns : rows, grain);
   const uint64_t cycles =
       rows * product_row_cycles(product->depth, product->columns, product->narrow);
-  const TileJob job = {product, rows, grains, grain, by_columns, task, context};
+  TileJob* job = scratch_allocate(sizeof *job);
+  TRY_ALLOC(job);
+  *job = (TileJob){product, rows, grains, grain, by_columns, task, context};
   /* Each range reads one operand whole, so unless that is small there should be few ranges. */
   const bool few_ranges = by_columns || (uint64_t)product->depth * product->columns > TILE_FLOATS;
-  (few_ranges ? parallel_for_coarse : parallel_for)(matrices * grains, cycles / grains + 1,
-                                                    run_tiles, &job);
+  (few_ranges ? parallel_post_coarse : parallel_post)(matrices * grains, cycles / grains + 1,
+                                                      run_tiles, job);
+  return TFX_OK;
 }

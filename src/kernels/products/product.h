@@ -60,6 +60,7 @@ size_t product_next_tile_rows(const Product* product, size_t left);
 
 typedef void (*TileTask)(const void* context, size_t matrix, Tile tile, size_t thread);
 
-/* Covers some output matrices of `rows` rows each with tiles, over the threads. */
-void product_for_tiles(const Product* product, size_t matrices, size_t rows, TileTask task,
-                       const void* context);
+/* Posts the tiles that cover some output matrices of `rows` rows each. As for parallel_post,
+ * `product` and `context` are scratch. */
+Status product_post_tiles(const Product* product, size_t matrices, size_t rows, TileTask task,
+                          const void* context);

@@ -15,6 +15,9 @@ export const flags = {
   WASM_DEFERRED_EXECUTION: TFX_DEFER !== '0',
 };
 
+/** Whether a program that has run before starts ahead of its read. */
+export const startsEarly = threads > 1 && flags.WASM_DEFERRED_EXECUTION;
+
 /** Starts the backend on `tf`, and fails unless it runs as the settings ask. */
 export async function startBackend(tf) {
   const wasm = await import('tfjs-backend-xnnpack');
