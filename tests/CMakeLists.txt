@@ -27,5 +27,6 @@ endfunction()
 add_suites(sample_traces
            SUITES conv depthwise matmul argmax_pool space_batch mirror_pad fuzz allocations)
 add_suites(program_traces SUITES replay
-           SOURCES planner-rules.test.js bands.test.js random-programs.test.js conv.test.js matmul.test.js)
+           SOURCES planner-rules.test.js bands.test.js random-programs.test.js conv.test.js matmul.test.js
+                   pruned.test.js)
 add_suites(repeated_traces SUITES head_start SOURCES head-start.test.js)

@@ -82,7 +82,8 @@ static void run_panels(const void* context, size_t begin, size_t end, size_t thr
     for (size_t first = begin * WIDE_PANEL; first < last; first += STRIP) {
       const size_t count = min_size(STRIP, last - first);
       pack_patches(job, pixel, pixels, first, count, packed);
-      const Product product = {packed, pixels, count, false, -INFINITY, INFINITY, false};
+      Product product = bare_product(pixels, count, false);
+      product.packed = packed;
       product_multiply(&product, (Tile){0, outputs, 0, count}, dy_rows, BLOCK, sums, STRIP);
       transpose_floats(sums, STRIP, outputs, count, addend, outputs);
       float* out = job->out + first * outputs;

@@ -174,7 +174,7 @@ Status conv_winograd(const Conv* conv, bool* spoiled) {
   const bool narrow = prefers_narrow(inputs, inputs, outputs);
   Job job = {
       .conv = conv,
-      .product = {NULL, inputs, outputs, narrow, -INFINITY, INFINITY, false},
+      .product = bare_product(inputs, outputs, narrow),
       .point_floats = (size_t)packed_floats(inputs, outputs, narrow),
       .across = tiles_along(conv, WIDTH),
       .down = tiles_along(conv, HEIGHT),

@@ -32,8 +32,7 @@ static Product row_product(const Conv* conv) {
   const size_t run = conv->view.taps[WIDTH] * conv->view.inputs;
   const size_t whole = round_up(run, LANES);
   const bool narrow = prefers_narrow(whole, whole, conv->view.outputs);
-  return (Product){NULL, narrow ? whole : run, conv->view.outputs, narrow, -INFINITY, INFINITY,
-                   false};
+  return bare_product(narrow ? whole : run, conv->view.outputs, narrow);
 }
 
 uint64_t winograd_rows_cycles(const Conv* conv) {

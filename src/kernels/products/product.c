@@ -2,6 +2,7 @@
 
 #include "kernels/layout/copy_plane.h"
 #include "kernels/products/product_microkernels.h"
+#include "kernels/products/pruned.h"
 #include "kernels/products/registers.h"
 #include "kernels/products/skip_zeros.h"
 #include "kernels/products/unrolled.h"
@@ -65,24 +66,34 @@ static void pack_range(const void* context, size_t begin, size_t end, size_t thr
   }
 }
 
+typedef struct {
+  PackingKind kind;
+  size_t count;
+  WeightsView view;
+} Layout;
+
+/* Follows the packed weights, so that a product judges them once. */
+typedef struct {
+  uint32_t cost;
+  uint32_t list_floats; /* Zero unless they are pruned. */
+} Pruning;
+
+static Pruning judge_pruning(const Product* product) {
+  const size_t cost = pruned_cost(product);
+  if (cost >= MOST_SPARSE_COST) return (Pruning){0};
+  return (Pruning){cost, (uint32_t)weight_list_floats(product)};
+}
+
 Status product_prepare(const Operand* weights, const WeightsView* view, size_t count, size_t run,
                        const Epilogue* epilogue, Product* product) {
   const size_t depth = view_depth(view);
   const bool narrow = depth != 0 && prefers_narrow(depth, run, view->outputs);
-  const struct {
-    PackingKind kind;
-    size_t count;
-    WeightsView view;
-  } layout = {narrow ? PACKED_NARROW : PACKED_WIDE, count, *view};
+  const bool in_rows = depth != 0 && !narrow && run == depth;
+  Layout layout = {narrow ? PACKED_NARROW : PACKED_WIDE, count, *view};
   const uint64_t floats = count * packed_floats(depth, view->outputs, narrow);
   Packing packing;
-  TRY(packing_find(weights, epilogue, &layout, sizeof layout, floats, &packing));
-  if (packing.fresh) {
-    const size_t grains = divide_up(view->outputs, COLUMN_GRAIN);
-    const PackJob job = {weights->data, weights->size / count, view, epilogue, narrow,
-                         grains,        packing.values};
-    parallel_for(count * grains, (uint64_t)depth * COLUMN_GRAIN, pack_range, &job);
-  }
+  TRY(packing_find(weights, epilogue, &layout, sizeof layout,
+                   floats + sizeof(Pruning) / sizeof(float), &packing));
   *product = (Product){
       .packed = packing.values,
       .depth = depth,
@@ -90,9 +101,24 @@ Status product_prepare(const Operand* weights, const WeightsView* view, size_t c
       .narrow = narrow,
       .low = epilogue->low,
       .high = epilogue->high,
-      .skips_zeros = !narrow && run == depth && can_skip_zeros(depth, view->outputs) &&
-                     operand_is_finite(weights),
+      .skips_zeros = in_rows && can_skip_zeros(depth, view->outputs) && operand_is_finite(weights),
   };
+  Pruning* pruning = (Pruning*)(packing.values + floats);
+  if (packing.fresh) {
+    const size_t grains = divide_up(view->outputs, COLUMN_GRAIN);
+    const PackJob job = {weights->data, weights->size / count, view, epilogue, narrow,
+                         grains,        packing.values};
+    parallel_for(count * grains, (uint64_t)depth * COLUMN_GRAIN, pack_range, &job);
+    /* A list takes longer to make than a product, so it is for weights that stay. */
+    const bool may_list = in_rows && count == 1 && weights->cached != NULL;
+    *pruning = may_list ? judge_pruning(product) : (Pruning){0};
+  }
+  if (pruning->list_floats == 0) return TFX_OK;
+  layout.kind = PACKED_PRUNED;
+  TRY(packing_find(weights, epilogue, &layout, sizeof layout, pruning->list_floats, &packing));
+  if (packing.fresh) list_weights(product, packing.values);
+  product->weight_list = packing.values;
+  product->cost = pruning->cost;
   return TFX_OK;
 }
 
@@ -150,10 +176,13 @@ static bool multiply(const Product* product, const ShortTail* tail, Tile tile, c
     fill_with_bias(product, tile, out, out_stride);
     return false;
   }
-  const size_t skipping =
-      product->skips_zeros
-          ? multiply_skipping_zeros(product, tile, left, left_stride, out, out_stride)
-          : 0;
+  size_t skipping = 0;
+  if (product->skips_zeros) {
+    skipping = multiply_skipping_zeros(product, tile, left, left_stride, out, out_stride);
+  }
+  if (skipping == 0 && product->weight_list != NULL) {
+    skipping = multiply_pruned(product, tile, left, left_stride, out, out_stride);
+  }
   if (skipping != 0 || tile.columns % WIDE_PANEL != 0 || !can_unroll(product, product->depth))
     tail = NULL;
   tile = after_columns(tile, skipping);
@@ -232,7 +261,7 @@ size_t product_tile_rows(const Product* product) {
   /* Weights that outgrow the cache are fetched again for each tile, and those of a product that
    * skips zeros are copied. Both want many rows. */
   const bool streams = (uint64_t)product->depth * product->columns > WEIGHT_BLOCK_FLOATS;
-  if (streams || product->skips_zeros) return LONG_TILE_ROWS;
+  if (streams || product->skips_zeros || product->weight_list != NULL) return LONG_TILE_ROWS;
   const size_t rows = min_size(TILE_FLOATS / product->columns, MOST_TILE_ROWS);
   return max_size(rows - rows % ROW_GRAIN, ROW_GRAIN);
 }

@@ -1,6 +1,8 @@
 /* Matrix products on XNNPACK's microkernels. */
 #pragma once
 
+#include <math.h>
+
 #include "kernels/products/weights.h"
 
 /* A right-hand matrix, packed, with the clamp of its results. */
@@ -10,9 +12,21 @@ typedef struct {
   bool narrow;
   float low, high;
   bool skips_zeros; /* Whether it is worth looking for zeros on the left, and safe to skip them. */
+  /* For pruned weights, those that are not zero; else NULL. */
+  const float* weight_list;
+  size_t cost; /* With that list, in hundredths of the dense product's. */
 } Product;
 
+/* One with no clamp, whose weights the caller packs. */
+static inline Product bare_product(size_t depth, size_t columns, bool narrow) {
+  return (Product){
+      .depth = depth, .columns = columns, .narrow = narrow, .low = -INFINITY, .high = INFINITY};
+}
+
 enum { LONG_TILE_ROWS = 120, MOST_TILE_ROWS = 192 };
+
+/* A product leaves out zeros only below this many hundredths of the dense cost. */
+enum { MOST_SPARSE_COST = 85 };
 
 /* Rough cycles for one row. */
 uint64_t product_row_cycles(size_t depth, size_t columns, bool narrow);

@@ -16,7 +16,6 @@ enum {
   BLOCK_DEPTH = MOST_LISTED_TERMS / MOST_PAIRS,
   /* In hundredths of the dense product's cost. */
   MOST_OVERHEAD = 35,
-  MOST_COST = 85,
   FEWEST_ROWS = 8,
 };
 
@@ -132,15 +131,16 @@ bool can_skip_zeros(size_t depth, size_t columns) {
 }
 
 /* Judges by two pairs, a quarter and three quarters down the tile. */
-static bool has_enough_zeros(Block* block, Tile tile, size_t depth, const float* left,
+static bool has_enough_zeros(Block* block, const Product* product, Tile tile, const float* left,
                              size_t stride) {
-  depth = min_size(depth, MOST_LISTED_TERMS);
+  const size_t depth = min_size(product->depth, MOST_LISTED_TERMS);
+  const size_t bar = product->weight_list != NULL ? product->cost : MOST_SPARSE_COST;
   size_t kept = 0;
   for (size_t quarters = 1; quarters <= 3; quarters += 2) {
     const float* first = left + tile.rows * quarters / 4 * stride;
     kept += list_terms(&block->terms, 0, first, first + stride, depth, NULL);
   }
-  return 100 * kept / (2 * depth) + overhead(tile.rows, depth, tile.columns) < MOST_COST;
+  return 100 * kept / (2 * depth) + overhead(tile.rows, depth, tile.columns) < bar;
 }
 
 static void list_block(Block* block, const float* left, size_t stride) {
@@ -172,7 +172,7 @@ size_t multiply_skipping_zeros(const Product* product, Tile tile, const float* l
   const size_t depth = product->depth;
   if (tile.rows < FEWEST_ROWS || !can_skip_zeros(depth, tile.columns)) return 0;
   Block block;
-  if (!has_enough_zeros(&block, tile, depth, left, left_stride)) return 0;
+  if (!has_enough_zeros(&block, product, tile, left, left_stride)) return 0;
   block.rows = tile.rows;
   block.panel_stride = stride_of((depth + 1) * WIDE_PANEL);
   block.out_stride = out_stride;
