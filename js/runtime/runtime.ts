@@ -16,6 +16,9 @@ const arrayTypes = {
   complex64: Float32Array,
 };
 
+/** Smaller arrays fill gaps in the host's heap, and larger ones lie outside it. */
+const anchorBytes = { least: 32 << 10, most: 32 << 20 };
+
 const headerWords = 3;
 const operandWords = 3;
 
@@ -32,6 +35,11 @@ export class Runtime {
   private recordAddress = 0;
   private recordCapacity = 0;
   private printing = false;
+  /**
+   * The latest large result, which is never looked at. If a collection frees every result, glibc
+   * returns their pages to the system, and each later read takes twice as long to fault them back.
+   */
+  heapAnchor: TypedArray | null = null;
 
   constructor(private readonly instance: WasmInstance) {
     this.wasm = instance.exports;
@@ -54,7 +62,11 @@ export class Runtime {
 
   read(id: number, length: number, dtype: NumericType): TypedArray {
     // Unlike slice, the constructor does not first fill the copy with zeros.
-    return new arrayTypes[dtype](this.view(id, length, dtype));
+    const copy = new arrayTypes[dtype](this.view(id, length, dtype));
+    if (copy.byteLength >= anchorBytes.least && copy.byteLength <= anchorBytes.most) {
+      this.heapAnchor = copy;
+    }
+    return copy;
   }
 
   release(id: number): void {
@@ -123,6 +135,7 @@ export class Runtime {
   }
 
   dispose(): void {
+    this.heapAnchor = null;
     this.wasm.tfx_reset();
     this.instance.stop();
   }
