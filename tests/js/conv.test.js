@@ -155,13 +155,13 @@ sweep('windows that are the whole image, or nearly', 80, (random) => {
   });
 });
 
-// Winograd's method takes over at about 32 tiles of 4x4 and a dozen channels.
+// Winograd's method takes over at 12 tiles of 4x4 and a dozen channels.
 sweep('3x3 and 5x5 convolution on both sides of the Winograd rule', 40, (random) => {
   const side = random.pick([3, 3, 5]);
   const inputs = random.pick([4, 13, 16, 24]);
   const special = random.pick([0, 0, 0.0003]);
   return drawFused(random, 'FusedConv2D', {
-    x: random.tensor([random.int(1, 2), ...random.shape(2, 17, 27), inputs], 'float32', {
+    x: random.tensor([random.int(1, 2), ...random.shape(2, 10, 24), inputs], 'float32', {
       special,
     }),
     filter: random.tensor([side, side, inputs, random.pick([3, 4, 16, 19])]),
@@ -181,6 +181,18 @@ test('Winograd convolution in long blocks agrees with that in short ones', () =>
       assertSame(toData(convolve(filter)), toData(halves), toleranceOf(9 * 172));
     });
   }
+});
+
+// With few channels and over 480 tiles, blocks are twice as long. One image at a time, they are not.
+test('Winograd convolution in double blocks agrees with that in short ones', () => {
+  const random = new Random(4);
+  tf.tidy(() => {
+    const x = toTensor(random.tensor([2, 61, 67, 16]));
+    const filter = toTensor(random.tensor([3, 3, 16, 19]));
+    const convolve = (images) => tf.conv2d(images, filter, 1, 'same');
+    const singly = tf.concat(tf.split(x, 2).map(convolve));
+    assertSame(toData(convolve(x)), toData(singly), toleranceOf(9 * 16));
+  });
 });
 
 // Its form down the rows takes over at about 150 pixels, a dozen across, and a longer row of taps.

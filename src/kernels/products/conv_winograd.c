@@ -9,13 +9,18 @@
 
 enum {
   /* Fewer tiles would not pay for reading weights that are several times larger. */
-  FEWEST_TILES = 32,
+  FEWEST_TILES = 12,
   /* Tiles that go through the three steps together. */
+  SHORTEST_BLOCK = 6,
   SHORT_BLOCK = 12,
   LONG_BLOCK = 60,
   /* Each block reads all the weights. Above this, that costs more than a block that leaves the
      cache. */
   LARGE_WEIGHTS = 1 << 20,
+  /* Below this, the products of a short block take little longer than their calls. */
+  SMALL_WEIGHTS = 40 << 10,
+  /* Enough for all threads to share double blocks evenly. */
+  MANY_TILES = 480,
 };
 
 typedef struct {
@@ -90,22 +95,39 @@ static Pixel corner_of(const Job* job, size_t tile) {
       {0, (int32_t)(row % job->down) * TILE_SIDE, (int32_t)(tile % job->across) * TILE_SIDE}};
 }
 
-static void spread_tile(const Job* job, Pixel corner, float* to) {
+/* Points at each pixel of a tile's patch of the input, four at a time, or at zeros for padding. */
+static void point_at_patch(const Job* job, Pixel corner, const float** pixels) {
   const WindowAxis* height = &job->conv->window.axes[HEIGHT];
   const WindowAxis* width = &job->conv->window.axes[WIDTH];
   const size_t channels = job->conv->view.inputs;
   const size_t side = job->transforms.points;
-  const float* pixels[MOST_POINTS * MOST_POINTS];
-  for (size_t i = 0; i < side; i++) {
-    /* Positions before the input wrap to large ones. */
-    const size_t y = (size_t)window_origin(height, corner.at[HEIGHT]) + i;
-    const size_t row = (corner.image * height->in + y) * width->in;
-    const size_t row_length = y < (size_t)height->in ? width->in : 0;
-    for (size_t j = 0, x = window_origin(width, corner.at[WIDTH]); j < side; j++, x++) {
-      pixels[i * side + j] = x < row_length ? job->conv->in + (row + x) * channels : job->zeros;
+  /* Positions before the input wrap to large ones. */
+  const size_t top = window_origin(height, corner.at[HEIGHT]);
+  const size_t left = window_origin(width, corner.at[WIDTH]);
+  const v128_t zeros = wasm_u32x4_splat((uintptr_t)job->zeros);
+  const v128_t pixel_bytes = wasm_u32x4_splat(channels * sizeof(float));
+  for (size_t j = 0; j < side; j += LANES) {
+    const size_t first = min_size(j, side - LANES);
+    const v128_t x = wasm_i32x4_add(wasm_u32x4_splat(left + first), wasm_i32x4_const(0, 1, 2, 3));
+    const v128_t inside = wasm_u32x4_lt(x, wasm_u32x4_splat(width->in));
+    const v128_t offsets = wasm_i32x4_mul(x, pixel_bytes);
+    for (size_t i = 0, y = top; i < side; i++, y++) {
+      v128_t row = zeros;
+      if (y < (size_t)height->in) {
+        const float* start = job->conv->in + (corner.image * height->in + y) * width->in * channels;
+        row =
+            simd_select(inside, wasm_i32x4_add(wasm_u32x4_splat((uintptr_t)start), offsets), zeros);
+      }
+      wasm_v128_store(&pixels[i * side + first], row);
     }
   }
-  input_transform (&job->transforms)(&job->transforms, pixels, channels, to, job->in_matrix);
+}
+
+static void spread_tile(const Job* job, Pixel corner, float* to) {
+  const float* pixels[MOST_POINTS * MOST_POINTS];
+  point_at_patch(job, corner, pixels);
+  InputTransform* transform = input_transform(&job->transforms);
+  transform(&job->transforms, pixels, job->conv->view.inputs, to, job->in_matrix);
 }
 
 /* Collects `count` tiles that lie side by side. Returns whether all were finite. */
@@ -161,11 +183,12 @@ static size_t matrix_stride(size_t floats) {
   return (divide_up(floats, line) | 1) * line;
 }
 
-/* Long blocks are equal, and as many as the threads can share evenly. */
+/* Where blocks are long or few, they are equal, and as many as the threads can share evenly. */
 static size_t block_tiles(size_t tiles, uint64_t weights) {
-  if (weights <= LARGE_WEIGHTS) return SHORT_BLOCK;
+  if (weights <= SMALL_WEIGHTS && tiles > MANY_TILES) return 2 * SHORT_BLOCK;
+  if (weights <= LARGE_WEIGHTS && tiles >= 2 * SHORT_BLOCK) return SHORT_BLOCK;
   const size_t blocks = round_up(divide_up(tiles, LONG_BLOCK), thread_count());
-  return max_size(divide_up(tiles, blocks), SHORT_BLOCK);
+  return max_size(divide_up(tiles, blocks), SHORTEST_BLOCK);
 }
 
 Status conv_winograd(const Conv* conv, bool* spoiled) {

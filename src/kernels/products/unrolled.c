@@ -161,9 +161,9 @@ __attribute__((noinline)) static void unrolled_row(const Panels* panels, const f
   }
 }
 
-/* V8 optimises a function only between calls, so each group has a call of its own. */
-__attribute__((noinline)) static void unrolled_gathered(const Panels* panels, const RowGroup* left,
-                                                        float* out) {
+/* Zero `run_length` stands for any. */
+ALWAYS_INLINE void multiply_gathered(const Panels* panels, size_t run_length, const RowGroup* left,
+                                     float* out) {
   Registers held;
   held.weights = panels->packed;
   NO_UNROLL
@@ -175,13 +175,37 @@ __attribute__((noinline)) static void unrolled_gathered(const Panels* panels, co
     do {
       UNROLL
       for (size_t row = 0; row < TALL_ROWS; row++) {
-        held.rows[row] = (const float*)((uintptr_t)pointers[row] + left->offset);
+        held.rows[row] = in_register((const float*)((uintptr_t)pointers[row] + left->offset));
       }
-      add_run(&held, TALL_ROWS, panels);
+      if (run_length != 0) {
+        held.weights = in_register(held.weights);
+        add_terms(&held, TALL_ROWS, run_length);
+      } else {
+        add_run(&held, TALL_ROWS, panels);
+      }
       pointers += TALL_ROWS;
     } while (pointers != last);
     store_panel(&held, TALL_ROWS, panels, out);
   }
+}
+
+typedef void GatheredKernel(const Panels* panels, const RowGroup* left, float* out);
+
+/* V8 optimises a function only between calls, so each group has a call of its own. */
+#define GATHERED_KERNEL(name, run_length)                                                \
+  __attribute__((noinline)) static void name(const Panels* panels, const RowGroup* left, \
+                                             float* out) {                               \
+    multiply_gathered(panels, run_length, left, out);                                    \
+  }
+
+GATHERED_KERNEL(unrolled_gathered, 0)
+GATHERED_KERNEL(unrolled_runs_of_9, 9)
+GATHERED_KERNEL(unrolled_runs_of_15, 15)
+
+/* A row of 3 or 5 colour pixels is so short and odd that a loop over it adds a tenth. */
+static GatheredKernel* gathered_kernel(size_t run_length) {
+  if (run_length == 9) return unrolled_runs_of_9;
+  return run_length == 15 ? unrolled_runs_of_15 : unrolled_gathered;
 }
 
 static Panels panels_of(const Product* product, Tile tile, size_t runs, size_t out_stride) {
@@ -232,6 +256,6 @@ void multiply_unrolled_gathered(const Product* product, Tile tile, const RowGrou
                                 size_t runs, float* out, size_t out_stride) {
   const Panels panels = panels_of(product, tile, runs, out_stride);
   for (size_t row = 0; row < tile.rows; row += TALL_ROWS, left++) {
-    unrolled_gathered(&panels, left, out + row * out_stride + tile.first_column);
+    gathered_kernel(panels.run_length)(&panels, left, out + row * out_stride + tile.first_column);
   }
 }

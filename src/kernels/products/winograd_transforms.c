@@ -54,18 +54,20 @@ ALWAYS_INLINE void transform_input(const Transforms* transforms, size_t points,
     const Stride offset = opaque_stride(channel);
     v128_t half[MOST_POINTS][MOST_POINTS];
     v128_t line[MOST_POINTS];
-    NO_UNROLL
+    float* halves = in_register((float*)half);
+    const float* const* table = (const float* const*)in_register((const float*)pixels);
+    UNROLL
     for (size_t y = 0; y < points; y++) {
-      const float* const* row =
-          (const float* const*)in_register((const float*)(pixels + y * points));
       UNROLL
-      for (size_t x = 0; x < points; x++) line[x] = wasm_v128_load(advance(row[x], offset));
-      spread_line(&held, points, line, in_register((float*)&half[0][y]), (Stride){sizeof *half});
+      for (size_t x = 0; x < points; x++)
+        line[x] = wasm_v128_load(advance(table[y * points + x], offset));
+      spread_line(&held, points, line, halves + y * LANES, (Stride){sizeof *half});
     }
     float* column = advance(to, offset);
-    NO_UNROLL
+    halves = in_register(halves);
+    UNROLL
     for (size_t x = 0; x < points; x++, column = advance(column, across)) {
-      const float* from = in_register((float*)half[x]);
+      const float* from = halves + x * MOST_POINTS * LANES;
       UNROLL
       for (size_t y = 0; y < points; y++) line[y] = wasm_v128_load(from + y * LANES);
       spread_line(&held, points, line, in_register(column), down);
@@ -130,10 +132,11 @@ ALWAYS_INLINE bool transform_output(const Transforms* transforms, size_t points,
     v128_t half[TILE_SIDE][MOST_POINTS];
     v128_t line[TILE_SIDE];
     const float* column = from + channel;
-    NO_UNROLL
+    float* halves = in_register((float*)half);
+    UNROLL
     for (size_t x = 0; x < points; x++, column = advance(column, across)) {
       collect_line(&held, points, in_register(column), down, line);
-      float* to = in_register((float*)&half[0][x]);
+      float* to = halves + x * LANES;
       UNROLL
       for (size_t y = 0; y < TILE_SIDE; y++) wasm_v128_store(to + y * MOST_POINTS * LANES, line[y]);
     }
