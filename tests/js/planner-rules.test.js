@@ -312,6 +312,23 @@ rule('a small one does not', [[1, 9, 9, 4], ...blockWeights], block, [
   'conv + add',
 ]);
 
+const pointwise = [1, 1, 12, 5];
+for (const resize of ['resizeBilinear', 'resizeNearestNeighbor']) {
+  rule(
+    `${resize} follows the 1x1 convolution that it fed`,
+    [image, pointwise, [5]],
+    (x, w, bias) => tf.relu(tf.add(conv(tf.image[resize](x, [13, 14], false, true), w), bias)),
+    ['conv(add)', 'resize', 'clamp'],
+  );
+}
+
+rule(
+  'a resize that shrinks stays first',
+  [image, pointwise],
+  (x, w) => conv(tf.image.resizeBilinear(x, [4, 5]), w),
+  ['resize', 'conv'],
+);
+
 rule(
   'any op writes its rows into a concat',
   [image, image],

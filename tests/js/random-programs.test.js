@@ -42,6 +42,11 @@ const operations = [
       ]),
     ),
   (x, { weights }) => tf.conv2d(x, weights.pointwise, 1, 'same'),
+  (x, { weights }) => {
+    const large = tf.image.resizeBilinear(x, [2 * channels, 2 * channels]);
+    const mixed = tf.add(tf.conv2d(large, weights.pointwise, 1, 'same'), weights.vector);
+    return tf.stridedSlice(mixed, [0, 1, 1, 0], mixed.shape, [1, 2, 2, 1]);
+  },
   (x, { weights }) => tf.conv2d(tf.pad(x, spatial([2, 0])), weights.filter, 1, 'valid'),
   (x, { weights }) => tf.depthwiseConv2d(x, weights.depthwise, 1, 'same'),
   (x, { weights }) => tf.conv2dTranspose(x, weights.filter, shape, 1, 'same'),

@@ -1,0 +1,51 @@
+/* Rules that enlarge an image after the linear ops on its pixels, which then have fewer to do. */
+#include "kernels/products/dense.h"
+#include "planner/rules.h"
+
+/* The resize that makes an operand larger for its one reader, or NULL. */
+static Step* enlargement_of(const Graph* graph, const Operand* operand) {
+  Step* resize = producer_with_shape(graph, operand, OP_resize);
+  if (resize == NULL || !is_private(graph, operand, 1)) return NULL;
+  return resize->node->inputs->size < operand->size ? resize : NULL;
+}
+
+/* Makes `step` read the small image as its first input, and `sunk` enlarge its result. */
+static void resize_result(Graph* graph, Step* step, Step* sunk) {
+  Node* resize = sunk->node;
+  const Operand small = *resize->inputs;
+  Operand* result = step->node->outputs;
+  *resize->outputs = *result;
+  graph->values[result->slot].producer = sunk;
+  const int32_t last = small.rank - 1, channels = result->dims[last];
+  int32_t* dims = new_dims(graph, result, small.rank);
+  for (int32_t axis = 0; axis < last; axis++) dims[axis] = small.dims[axis];
+  dims[last] = channels;
+  result->size = dims_product(result, 0, small.rank);
+  make_temporary(graph, step);
+  replace_input(graph, step->node->inputs, small);
+  replace_input(graph, resize->inputs, *result);
+  move_before(sunk, step->next);
+}
+
+/* Interpolation would turn the infinite results of an infinite weight into NaN. */
+bool sink_resize_below_pointwise(Graph* graph, Step* step) {
+  const Node* conv = step->node;
+  if (conv->op != OP_conv || !is_pointwise(conv)) return false;
+  Step* sunk = enlargement_of(graph, conv->inputs);
+  if (sunk == NULL || !known_finite(graph, &conv->inputs[1])) return false;
+  resize_result(graph, step, sunk);
+  return true;
+}
+
+/* Brings a bias back to its convolution. */
+bool sink_resize_below_bias(Graph* graph, Step* step) {
+  const Node* add = step->node;
+  if (add->op != OP_elementwise || function_of(add) != FUNCTION_add) return false;
+  Step* sunk = enlargement_of(graph, add->inputs);
+  if (sunk == NULL || producer_of(graph, sunk->node->inputs, OP_conv) == NULL) return false;
+  const Operand* bias = &add->inputs[1];
+  if (!same_shape(add->inputs, add->outputs)) return false;
+  if (!is_per_channel(bias, add->outputs->dims[3]) || !known_finite(graph, bias)) return false;
+  resize_result(graph, step, sunk);
+  return true;
+}
