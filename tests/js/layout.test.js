@@ -112,6 +112,13 @@ sweep('Concat', 120, (random) => {
   return joining(random.list(random.int(2, 9), draw), axis);
 });
 
+sweep('Concat of two thin inputs', 60, (random) => {
+  const rows = random.pick([random.int(1, 14), random.int(500, 1500)]);
+  const dtype = drawDtype(random);
+  const draw = () => drawTensor(random, [rows, random.int(1, dtype === 'bool' ? 17 : 5)], dtype);
+  return joining([draw(), draw()], 1);
+});
+
 sweep('Pack, Unpack and SplitV', 60, (random) => {
   const shape = random.shape(random.int(1, 4), 1, 6);
   const axis = random.int(-shape.length, shape.length - 1);

@@ -69,6 +69,15 @@ ALWAYS_INLINE void read_run(const Broadcast* broadcast, size_t offset, size_t co
   }
 }
 
+const void* broadcast_level(const Broadcast* broadcast, size_t element) {
+  const int32_t* word = broadcast->data;
+  for (size_t axis = 1; axis < broadcast->rank; axis++) {
+    element /= broadcast->axes[axis - 1].size;
+    word += element % broadcast->axes[axis].size * broadcast->axes[axis].stride;
+  }
+  return word;
+}
+
 void broadcast_read(const Broadcast* broadcast, size_t start, size_t count, int32_t* lanes) {
   size_t position[MAX_RANK];
   size_t row = 0;

@@ -20,5 +20,8 @@ void broadcast_init(Broadcast* broadcast, const Operand* operand, const Operand*
 /* After this many elements the lanes repeat. */
 size_t broadcast_period(const Broadcast* broadcast);
 
+/* Where one element lies, in an operand of 32-bit values that repeats along its innermost axis. */
+const void* broadcast_level(const Broadcast* broadcast, size_t element);
+
 /* Fills `lanes` with elements [start, start + count), and up to three more with garbage. */
 void broadcast_read(const Broadcast* broadcast, size_t start, size_t count, int32_t* lanes);

@@ -182,11 +182,9 @@ static const int32_t* run_block(const Program* program, size_t start, size_t cou
       arguments[i] =
           fetch(&instruction->arguments[i], start, count, given, workspace, workspace->gathered[i]);
     }
-    const Constant* constants = instruction->constants;
-    if (instruction->level != NULL) {
-      broadcast_read(instruction->level, start, 1, workspace->gathered[1]);
-      constants = (const Constant*)workspace->gathered[1];
-    }
+    const Constant* constants = instruction->level != NULL
+                                    ? broadcast_level(instruction->level, start)
+                                    : instruction->constants;
     const bool last = index + 1 == program->count;
     target = last && out != NULL ? out : workspace->registers[instruction->target];
     instruction->row(round_up(count, ROW_MULTIPLE), target, arguments[0], arguments[1],

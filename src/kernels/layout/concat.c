@@ -66,12 +66,45 @@ static void join_band(const Concat* concat, size_t row, size_t rows) {
   }
 }
 
+/* Two inputs whose rows fit a vector, as colour pixels do. Single words have a better loop. */
+static bool is_thin_pair(const Concat* concat) {
+  const Node* node = concat->node;
+  if (node->input_count != 2 || concat->row_bytes <= 2 * sizeof(float)) return false;
+  if (node->inputs[0].data == NULL || node->inputs[1].data == NULL) return false;
+  return max_size(input_row_bytes(concat, 0), input_row_bytes(concat, 1)) <= sizeof(v128_t);
+}
+
+/* Moves a whole vector for each row of an input. What follows overwrites the excess, so this leaves
+ * some rows at the end. Returns how many it filled. */
+static size_t join_thin_pair(const Concat* concat, size_t row, size_t rows) {
+  enum { TURN = 4, ROWS_LEFT = 2 };
+  const Node* node = concat->node;
+  const size_t first_bytes = input_row_bytes(concat, 0), second_bytes = input_row_bytes(concat, 1);
+  const char* first = (const char*)node->inputs[0].data + row * first_bytes;
+  const char* second = (const char*)node->inputs[1].data + row * second_bytes;
+  char* to = (char*)node->outputs->data + row * concat->row_bytes;
+  size_t done = 0;
+  NO_UNROLL
+  for (; done + TURN + ROWS_LEFT <= rows; done += TURN) {
+    UNROLL
+    for (size_t i = 0; i < TURN; i++, first += first_bytes, second += second_bytes) {
+      wasm_v128_store(to, wasm_v128_load(first));
+      to += first_bytes;
+      wasm_v128_store(to, wasm_v128_load(second));
+      to += second_bytes;
+    }
+  }
+  return done;
+}
+
 static void join_bands(const void* context, size_t begin, size_t end, size_t thread) {
   (void)thread;
   const Concat* concat = context;
   for (size_t band = begin; band < end; band++) {
     const size_t row = band * concat->band_rows;
-    join_band(concat, row, min_size(concat->band_rows, concat->rows - row));
+    const size_t rows = min_size(concat->band_rows, concat->rows - row);
+    const size_t done = is_thin_pair(concat) ? join_thin_pair(concat, row, rows) : 0;
+    join_band(concat, row + done, rows - done);
   }
 }
 

@@ -8,6 +8,7 @@
 
 enum {
   WORD = 4,
+  PAIR = 8,
   VECTOR = 16,
   STRIP_COLUMNS = CACHE_LINE / WORD,
   MEMCPY_BYTES = 512, /* Below this, the call costs more than a vector loop. */
@@ -32,20 +33,25 @@ ALWAYS_INLINE void move_vectors(Address to, Address from, size_t bytes) {
   move(to + last + VECTOR, from + last + VECTOR, VECTOR);
 }
 
-/* Defines a loop over a plane that moves each cell of `bytes` from `from` to `to`. */
-#define CELL_LOOP(name, move_cell)                               \
-  static void name(const Plane* plane) {                         \
-    const CopyAxis rows = plane->rows, columns = plane->columns; \
-    const size_t bytes = plane->cell_bytes;                      \
-    for (size_t row = 0; row < rows.count; row++) {              \
-      Address to = plane->to + row * rows.to;                    \
-      Address from = plane->from + row * rows.from;              \
-      for (size_t left = columns.count; left > 0; left--) {      \
-        move_cell;                                               \
-        to += columns.to;                                        \
-        from += columns.from;                                    \
-      }                                                          \
-    }                                                            \
+/* Defines a loop over a plane that moves each cell of `bytes` from `from` to `to`. V8 adds a stack
+ * check to each turn of a loop, so small cells go several to a `turn`. */
+#define CELL_LOOP(name, turn, move_cell)                                                       \
+  static void name(const Plane* plane) {                                                       \
+    const CopyAxis rows = plane->rows, columns = plane->columns;                               \
+    const size_t bytes = plane->cell_bytes;                                                    \
+    (void)bytes;                                                                               \
+    for (size_t row = 0; row < rows.count; row++) {                                            \
+      Address to = plane->to + row * rows.to;                                                  \
+      Address from = plane->from + row * rows.from;                                            \
+      size_t left = columns.count;                                                             \
+      NO_UNROLL                                                                                \
+      for (; (turn) > 1 && left >= (turn); left -= (turn)) {                                   \
+        UNROLL                                                                                 \
+        for (size_t i = 0; i < (turn); i++, to += columns.to, from += columns.from) move_cell; \
+      }                                                                                        \
+      NO_UNROLL                                                                                \
+      for (; left > 0; left--, to += columns.to, from += columns.from) move_cell;              \
+    }                                                                                          \
   }
 
 /* Two moves that may overlap cover any length from `part` to twice that. */
@@ -54,14 +60,16 @@ ALWAYS_INLINE void move_ends(Address to, Address from, size_t bytes, size_t part
   move(to + bytes - part, from + bytes - part, part);
 }
 
-CELL_LOOP(copy_bytes, ((void)bytes, move(to, from, 1)))
-CELL_LOOP(copy_words, ((void)bytes, move(to, from, WORD)))
-CELL_LOOP(copy_2_to_4, move_ends(to, from, bytes, 2))
-CELL_LOOP(copy_4_to_8, move_ends(to, from, bytes, 4))
-CELL_LOOP(copy_8_to_16, move_ends(to, from, bytes, 8))
-CELL_LOOP(copy_16_to_32, move_ends(to, from, bytes, VECTOR))
-CELL_LOOP(copy_vectors, move_vectors(to, from, bytes))
-CELL_LOOP(copy_runs, memcpy((void*)to, (void*)from, bytes))
+CELL_LOOP(copy_bytes, 4, move(to, from, 1))
+CELL_LOOP(copy_words, 4, move(to, from, WORD))
+CELL_LOOP(copy_pairs, 4, move(to, from, PAIR))
+CELL_LOOP(copy_one_vector, 4, move(to, from, VECTOR))
+CELL_LOOP(copy_2_to_4, 1, move_ends(to, from, bytes, 2))
+CELL_LOOP(copy_4_to_8, 1, move_ends(to, from, bytes, WORD))
+CELL_LOOP(copy_8_to_16, 1, move_ends(to, from, bytes, PAIR))
+CELL_LOOP(copy_16_to_32, 1, move_ends(to, from, bytes, VECTOR))
+CELL_LOOP(copy_vectors, 1, move_vectors(to, from, bytes))
+CELL_LOOP(copy_runs, 1, memcpy((void*)to, (void*)from, bytes))
 
 ALWAYS_INLINE v128_t splat_cell(Address from, size_t bytes) {
   if (bytes == 1) return wasm_v128_load8_splat((void*)from);
@@ -238,11 +246,13 @@ typedef void (*PlaneLoop)(const Plane* plane);
 static PlaneLoop cell_loop(const Plane* plane) {
   const size_t bytes = plane->cell_bytes;
   if (bytes == WORD) return plane->columns.to == WORD ? gather_words : copy_words;
+  if (bytes == PAIR) return copy_pairs;
+  if (bytes == VECTOR) return copy_one_vector;
   if (bytes >= MEMCPY_BYTES) return copy_runs;
   if (bytes > 2 * VECTOR) return copy_vectors;
-  if (bytes >= VECTOR) return copy_16_to_32;
-  if (bytes >= 8) return copy_8_to_16;
-  if (bytes >= 4) return copy_4_to_8;
+  if (bytes > VECTOR) return copy_16_to_32;
+  if (bytes > PAIR) return copy_8_to_16;
+  if (bytes > WORD) return copy_4_to_8;
   return bytes >= 2 ? copy_2_to_4 : copy_bytes;
 }
 
@@ -252,7 +262,7 @@ static PlaneLoop choose_loop(Plane* plane) {
   const size_t bytes = plane->cell_bytes;
   const bool dense = columns.to == bytes && columns.count > 1;
   const bool narrow = columns.count < SHORT_ROW && rows.count > columns.count;
-  const bool splats = bytes == 1 || bytes == WORD || bytes == 2 * WORD;
+  const bool splats = bytes == 1 || bytes == WORD || bytes == PAIR;
   if (dense && columns.from == 0 && splats && columns.count * bytes >= VECTOR) return repeat_cells;
   if (dense && bytes == WORD && rows.from == WORD && rows.count > 1) {
     return narrow ? transpose_columns : transpose_rows;
