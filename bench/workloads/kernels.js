@@ -104,6 +104,7 @@ export const cases = [
   depthwise(3, 1, 56, 144),
   depthwise(3, 2, 112, 96),
   depthwise(3, 1, 256, 3),
+  depthwise(3, 1, 14, 1024),
   depthwise(5, 1, 28, 240),
   depthwise(5, 2, 56, 144),
   batchedMatMul('', false, false),

@@ -7,7 +7,7 @@ import { deferred, eager } from './support/plans.js';
 const activations = [(x) => x, tf.relu6, (x) => tf.mul(x, tf.sigmoid(x))];
 
 sweep('expand, depthwise and project', 40, (random) => {
-  const [narrow, wide] = [random.pick([2, 4, 9]), random.pick([3, 18, 32, 70])];
+  const [narrow, wide] = [random.pick([2, 4, 9]), random.pick([3, 18, 32, 70, 512])];
   const side = Math.ceil(Math.sqrt(random.pick([25e3, 40e3, 90e3]) / wide));
   const [taps, stride, dilation] = random.pick([
     [3, 1, 1],

@@ -105,6 +105,36 @@ sweep('depthwise convolution with unrolled windows', 300, (random) => {
   });
 });
 
+sweep('depthwise convolution on both sides of the rule that spaces pixels out', 40, (random) => {
+  const taps = random.list(2, () => random.pick([2, 3, 3, 5]));
+  const dilations = random.shape(2, 1, random.pick([1, 1, 2]));
+  const spatial = taps.map(
+    (size, axis) => (size - 1) * dilations[axis] + random.int(1, axis === 0 ? 2 : 12),
+  );
+  const multiplier = random.pick([1, 1, 2]);
+  const inputs = random.pick([128, 256, 512, 1024]) / multiplier;
+  const special = () => random.pick([0, 0, 0.01]);
+  return drawFused(random, 'FusedDepthwiseConv2D', {
+    x: random.tensor([1, ...spatial, inputs], 'float32', { special: special() }),
+    filter: random.tensor([...taps, inputs, multiplier], 'float32', { special: special() }),
+    attrs: {
+      strides: random.shape(2, 1, 2),
+      dilations,
+      depthwise: true,
+      ...drawPadding(random, 2),
+    },
+  });
+});
+
+sweep('depthwise convolution on both sides of the rule that prefetches rows', 4, (random) => {
+  const channels = random.pick([48, 50]);
+  return drawFused(random, 'FusedDepthwiseConv2D', {
+    x: random.tensor([1, random.pick([60, 65]), 64, channels]),
+    filter: random.tensor([3, 3, channels, 1]),
+    attrs: { strides: [2, 2], dilations: [1, 1], depthwise: true, pad: 'same' },
+  });
+});
+
 // At stride 1 their vectors hold several pixels, in blocks of 24 values.
 sweep('depthwise convolution of under four channels', 120, (random) => {
   const taps = random.shape(2, 1, 5);

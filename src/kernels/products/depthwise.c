@@ -1,9 +1,9 @@
 /* depthwise: x [batch, height, width, in], filter [height, width, in, multiplier]. Parameters: the
  * window.
  *
- * Input rows may pass through a small ring, which can pad them. A 1x1 convolution that the planner
- * put before this one writes into the ring, and one after it reads a band of finished rows, so that
- * the wide tensors between them never reach memory. */
+ * Input rows may pass through a small ring, which can pad them and space their pixels out. A 1x1
+ * convolution that the planner put before this one writes into the ring, and one after it reads a
+ * band of finished rows, so that the wide tensors between them never reach memory. */
 #include <string.h>
 
 #include "kernels/products/conv.h"
@@ -15,6 +15,9 @@
 /* A band has at least this many pixels, so that the product after it wastes few rows. */
 enum { BAND_PIXELS = 48 };
 
+/* The processor follows narrower pixels by itself, and a smaller input is still in cache. */
+enum { PREFETCHED_CHANNELS = 48, PREFETCHED_FLOATS = 192 << 10 };
+
 typedef struct {
   Window window;
   size_t inputs, multiplier;
@@ -22,6 +25,7 @@ typedef struct {
   Epilogue epilogue;
   DepthwiseRow row;
   bool staged;              /* Whether rows go through the ring. */
+  bool prefetches;          /* If not, whether each is prefetched. */
   size_t ring_pixels, lead; /* A row of the ring, and the padding at its start. */
   size_t ring_stride, band_rows, band_floats;
   const Dense *expand, *project;
@@ -33,7 +37,7 @@ typedef struct {
 /* One thread's scratch. It lasts from one of the thread's ranges to the next. */
 typedef struct {
   float *ring, *band;
-  size_t* held; /* Which input row, counted from one, each place in the ring holds. */
+  size_t* held; /* The latest input row, counted from one, at each place in the ring. */
   const float** rows;
 } Workspace;
 
@@ -49,35 +53,59 @@ static Workspace workspace_of(const Job* job, size_t thread) {
   return (Workspace){ring, band, held, (const float**)(held + height)};
 }
 
+/* Repeats each of `count` values `times` times. */
+static void repeat_values(const float* from, size_t count, size_t times, float* to) {
+  for (size_t i = 0; i < count; i++, to += times) {
+    const v128_t value = wasm_v128_load32_splat(from + i);
+    for (size_t j = 0; j < times; j += LANES) simd_store_some(to + j, value, times - j);
+  }
+}
+
 static void stage_row(const Job* job, size_t row, float* to) {
   const size_t width = job->window.axes[WIDTH].in;
-  const size_t channels = job->epilogue.channels;
+  const size_t pixel_floats = in_pixel_floats(&job->row);
   if (job->expand != NULL) {
     const float* from = job->in + row * width * job->expand->product.depth;
-    dense_rows(job->expand, row * width, width, from, to, channels);
+    dense_rows(job->expand, row * width, width, from, to, pixel_floats);
     return;
   }
-  const float* from = job->in + row * width * job->inputs;
-  if (job->multiplier == 1) {
-    memcpy(to, from, width * channels * sizeof(float));
-    return;
+  const size_t run = pixel_floats == job->epilogue.channels ? width : 1;
+  for (size_t x = 0; x < width; x += run, to += pixel_floats) {
+    const float* from = job->in + (row * width + x) * job->inputs;
+    if (job->multiplier == 1) {
+      memcpy(to, from, run * job->inputs * sizeof(float));
+    } else {
+      repeat_values(from, run * job->inputs, job->multiplier, to);
+    }
   }
-  for (size_t i = 0; i < width * job->inputs; i++, to += job->multiplier) {
-    const v128_t value = wasm_v128_load32_splat(from + i);
-    for (size_t j = 0; j < job->multiplier; j += LANES)
-      simd_store_some(to + j, value, job->multiplier - j);
+}
+
+/* The loops take a few channels from many pixels, and would wait for each cache line. Read in order
+ * first, the lines arrive many at a time. WebAssembly has no prefetch instruction. */
+static void prefetch_floats(const float* first, size_t count) {
+  enum { TURN = 4 * CACHE_LINE };
+  const volatile char* at = (const char*)first;
+  NO_UNROLL
+  for (size_t left = count * sizeof(float); left >= TURN; left -= TURN, at += TURN) {
+    UNROLL
+    for (size_t line = 0; line < TURN; line += CACHE_LINE) (void)at[line];
   }
 }
 
 static const float* input_row(const Job* job, const Workspace* workspace, size_t image, size_t y) {
   const WindowAxis* height = &job->window.axes[HEIGHT];
-  const size_t channels = job->epilogue.channels;
+  const size_t pixel_floats = in_pixel_floats(&job->row);
   const size_t row = image * height->in + y;
-  if (!job->staged) return job->in + row * job->window.axes[WIDTH].in * channels;
+  const size_t row_floats = job->window.axes[WIDTH].in * pixel_floats;
   const size_t place = y / height->dilation % height->size;
-  float* staged = workspace->ring + place * job->ring_stride + job->lead * channels;
-  if (workspace->held[place] != row + 1) stage_row(job, row, staged);
+  const bool is_new = workspace->held[place] != row + 1;
   workspace->held[place] = row + 1;
+  if (!job->staged) {
+    if (is_new && job->prefetches) prefetch_floats(job->in + row * row_floats, row_floats);
+    return job->in + row * row_floats;
+  }
+  float* staged = workspace->ring + place * job->ring_stride + job->lead * pixel_floats;
+  if (is_new) stage_row(job, row, staged);
   return staged;
 }
 
@@ -136,7 +164,8 @@ static Status prepare_weights(const Operand* filter, Job* job) {
   job->row = (DepthwiseRow){
       .width = &job->window.axes[WIDTH],
       .channels = channels,
-      .pixel_stride = stride_of(channels),
+      .in_stride = stride_of(channels),
+      .out_stride = stride_of(channels),
       .packed = packing.values,
       .group_floats = (taps + 1) * LANES,
       .clamps = clamps_anything(epilogue->low, epilogue->high),
@@ -157,12 +186,31 @@ static Status prepare_weights(const Operand* filter, Job* job) {
   return TFX_OK;
 }
 
+/* Pixels whose size is a multiple of a large power of two fall into few sets of the first-level
+ * cache. If the lines of a span do not fit those, they evict one another, and take four times as
+ * long. */
+static bool pixels_collide(const Job* job) {
+  enum { FEWEST_BYTES = 512, WAY_BYTES = 4 << 10, CACHE_BYTES = 32 << 10 };
+  const WindowAxis *height = &job->window.axes[HEIGHT], *width = &job->window.axes[WIDTH];
+  const size_t alignment = (size_t)1 << __builtin_ctz(job->row.in_stride.bytes | WAY_BYTES);
+  if (alignment < FEWEST_BYTES || height->size > height->in || width->stride > width->size)
+    return false;
+  const uint64_t columns =
+      (uint64_t)(min_size(width->out, MOST_PIXELS) - 1) * width->stride + width->size;
+  return columns * height->size > CACHE_BYTES / alignment;
+}
+
 /* Pixels at the edges take a slow loop, unless the fast one can skip their padding, or the ring
  * pads their rows. */
 static void choose_rows(const Operand* filter, Job* job) {
   const WindowAxis* width = &job->window.axes[WIDTH];
   job->row.whole = inner_positions(width);
   job->staged = job->expand != NULL || job->multiplier != 1;
+  if (pixels_collide(job)) {
+    /* The ring spaces them out. */
+    job->staged = true;
+    job->row.in_stride.bytes += CACHE_LINE;
+  }
   job->ring_pixels = width->in;
   if (!axis_is_padded(width)) return;
   if (can_skip_padding(width, job->epilogue.channels)) {
@@ -191,22 +239,23 @@ static Status prepare_workspaces(Job* job) {
   job->band_rows = divide_up(BAND_PIXELS, width);
   const bool banded = job->project != NULL || channels < LANES;
   const uint64_t band_floats = banded ? (uint64_t)job->band_rows * width * channels + LANES : 0;
+  const size_t pixel_floats = in_pixel_floats(&job->row);
   const uint64_t ring_stride =
-      job->staged ? ((uint64_t)job->ring_pixels * channels / line + 1) * line : 0;
+      job->staged ? ((uint64_t)job->ring_pixels * pixel_floats / line + 1) * line : 0;
   const uint64_t ring_floats = ring_stride < UINT32_MAX ? ring_stride * height : ring_stride;
   job->scratch =
       thread_scratch_allocate(sizeof(float) * (ring_floats + band_floats + 2 * (uint64_t)height));
   TRY_ALLOC(job->scratch.base);
   job->ring_stride = (size_t)ring_stride;
   job->band_floats = (size_t)band_floats;
-  const size_t trail = (job->lead + job->window.axes[WIDTH].in) * channels;
+  const size_t trail = (job->lead + job->window.axes[WIDTH].in) * pixel_floats;
   for (size_t thread = 0; thread < thread_count(); thread++) {
     const Workspace workspace = workspace_of(job, thread);
+    memset(workspace.held, 0, height * sizeof *workspace.held);
     for (size_t place = 0; job->staged && place < height; place++) {
       float* row = workspace.ring + place * job->ring_stride;
-      memset(row, 0, job->lead * channels * sizeof(float));
+      memset(row, 0, job->lead * pixel_floats * sizeof(float));
       memset(row + trail, 0, (job->ring_stride - trail) * sizeof(float));
-      workspace.held[place] = 0;
     }
   }
   return TFX_OK;
@@ -250,6 +299,7 @@ Status depthwise_run(const Node* node) {
   TRY(epilogue_of(node, &job->epilogue));
   TRY(prepare_weights(filter, job));
   choose_rows(filter, job);
+  job->prefetches = job->inputs >= PREFETCHED_CHANNELS && node->inputs->size >= PREFETCHED_FLOATS;
   TRY(prepare_workspaces(job));
   const size_t rows = job->window.batch * job->window.axes[HEIGHT].out;
   parallel_post_coarse(rows, row_cycles(job), run_rows, job);

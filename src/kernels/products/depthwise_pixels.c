@@ -2,8 +2,7 @@
 
 #include "kernels/products/registers.h"
 
-/* Sums, a row of weights and an input must fit V8's fifteen vector registers. */
-enum { MOST_PIXELS = 8, MOST_PIXELS_OF_SMALL_TILE = 6, WIDEST_UNROLLED = 5 };
+enum { MOST_PIXELS_OF_SMALL_TILE = 6, WIDEST_UNROLLED = 5 };
 
 /* Some neighbouring pixels of the output. */
 typedef struct {
@@ -36,8 +35,8 @@ ALWAYS_INLINE void add_unrolled_row(const float* in, Stride pixel_stride, const 
 
 ALWAYS_INLINE void add_any_row(const DepthwiseRow* row, const float* in, const float* weights,
                                size_t pixels, v128_t* sums) {
-  const size_t pixel_step = row->width->stride * row->channels;
-  const size_t tap_step = row->width->dilation * row->channels;
+  const size_t pixel_step = row->width->stride * in_pixel_floats(row);
+  const size_t tap_step = row->width->dilation * in_pixel_floats(row);
   NO_UNROLL
   for (size_t tap = 0; tap < (size_t)row->width->size; tap++) {
     const v128_t weight = wasm_v128_load(weights + tap * LANES);
@@ -54,9 +53,9 @@ ALWAYS_INLINE void start_pixels(const float* biases, size_t pixels, v128_t* sums
   for (size_t pixel = 0; pixel < pixels; pixel++) sums[pixel] = wasm_v128_load(biases);
 }
 
-ALWAYS_INLINE void store_pixels(const DepthwiseRow* row, v128_t* sums, size_t pixels,
-                                Stride pixel_stride, float* out) {
+ALWAYS_INLINE void store_pixels(const DepthwiseRow* row, v128_t* sums, size_t pixels, float* out) {
   if (row->clamps) clamp_sums(sums, pixels, &row->low, &row->high);
+  const Stride pixel_stride = row->out_stride;
   UNROLL
   for (size_t pixel = 0; pixel < pixels; pixel++, out = advance(out, pixel_stride)) {
     wasm_v128_store(out, sums[pixel]);
@@ -70,7 +69,7 @@ ALWAYS_INLINE void compute_pixels(const DepthwiseRow* row, Span span, size_t tap
   const size_t row_floats = (taps != 0 ? taps : (size_t)row->width->size) * LANES;
   const size_t skipped = LANES + row->first_row * row_floats;
   const size_t last = group_start(channels, channels);
-  const Stride pixel_stride = row->pixel_stride;
+  const Stride pixel_stride = row->in_stride;
   const float* packed = row->packed;
   for (size_t next = 0; next < channels; next += LANES, packed += row->group_floats) {
     const size_t channel = min_size(next, last);
@@ -88,14 +87,14 @@ ALWAYS_INLINE void compute_pixels(const DepthwiseRow* row, Span span, size_t tap
       }
       weights += row_floats;
     } while (++rows != row->rows + row->row_count);
-    store_pixels(row, sums, pixels, pixel_stride, span.out + channel);
+    store_pixels(row, sums, pixels, span.out + channel);
   }
 }
 
 /* The same for whole square windows and whole groups, with no loop but that over the groups. */
 ALWAYS_INLINE void compute_squares(const DepthwiseRow* row, Span span, size_t taps, size_t stride,
                                    size_t pixels) {
-  const Stride pixel_stride = row->pixel_stride;
+  const Stride pixel_stride = row->in_stride;
   const float* rows[WIDEST_UNROLLED];
   UNROLL
   for (size_t y = 0; y < taps; y++) rows[y] = row->rows[y] + span.in_offset;
@@ -112,9 +111,9 @@ ALWAYS_INLINE void compute_squares(const DepthwiseRow* row, Span span, size_t ta
       add_unrolled_row(advance(rows[y], channel), pixel_stride, weights, span, taps, stride, pixels,
                        sums);
     }
-    store_pixels(row, sums, pixels, pixel_stride, advance(span.out, channel));
+    store_pixels(row, sums, pixels, advance(span.out, channel));
     channel.bytes += sizeof(v128_t);
-  } while (channel.bytes != pixel_stride.bytes);
+  } while (channel.bytes != row->out_stride.bytes);
 }
 
 typedef void PixelKernel(const DepthwiseRow* row, const Span* span);
@@ -156,7 +155,8 @@ bool can_skip_padding(const WindowAxis* width, size_t channels) {
 
 static Span span_of(const DepthwiseRow* row, int32_t x, size_t count, float* out) {
   const int32_t origin = window_origin(row->width, x);
-  Span span = {.in_offset = origin * (ptrdiff_t)row->channels, .out = out + x * row->channels};
+  Span span = {.in_offset = origin * (ptrdiff_t)in_pixel_floats(row),
+               .out = out + x * row->channels};
   if (row->skips_padding) {
     const int32_t beyond = window_overhang(row->width, x + (int32_t)count - 1);
     span.front = origin < 0 ? -origin : 0;

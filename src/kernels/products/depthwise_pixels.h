@@ -3,6 +3,9 @@
 
 #include "kernels/products/depthwise_row.h"
 
+/* In a span. Their sums, a row of weights and an input must fit V8's fifteen vector registers. */
+enum { MOST_PIXELS = 8 };
+
 /* Whether the loops for this window can leave out its padding at full speed. */
 bool can_skip_padding(const WindowAxis* width, size_t channels);
 

@@ -15,7 +15,7 @@ static void compute_edge_pixel(const DepthwiseRow* row, int32_t x, float* out) {
       const float* weights = packed + (1 + (row->first_row + y) * width->size) * LANES;
       for (int32_t tap = taps.begin; tap < taps.end; tap++) {
         const size_t at = window_origin(width, x) + tap * width->dilation;
-        sum = simd_madd(wasm_v128_load(row->rows[y] + at * channels + channel),
+        sum = simd_madd(wasm_v128_load(row->rows[y] + at * in_pixel_floats(row) + channel),
                         wasm_v128_load(weights + (size_t)tap * LANES), sum);
       }
     }

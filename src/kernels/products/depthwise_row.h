@@ -21,7 +21,7 @@ static inline size_t group_count(size_t channels) {
 typedef struct {
   const WindowAxis* width;
   size_t channels;
-  Stride pixel_stride;
+  Stride in_stride, out_stride; /* Between pixels. */
   const float* packed;
   size_t group_floats;
   bool clamps;
@@ -34,6 +34,10 @@ typedef struct {
   const float* const* rows;
   size_t row_count, first_row;
 } DepthwiseRow;
+
+static inline size_t in_pixel_floats(const DepthwiseRow* row) {
+  return row->in_stride.bytes / sizeof(float);
+}
 
 /* With fewer than four channels it writes up to three floats past the row. */
 void depthwise_row(const DepthwiseRow* row, float* out);
