@@ -1,13 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-// tfjs-core's bundle has no gradients; this one registers them.
-import '@tensorflow/tfjs-layers';
-import { tf } from './support/backend.js';
+import { runKernel, tf } from './support/backend.js';
 import { assertSame, checkRefusal, sweep, toData, toTensor } from './support/differential.js';
 import * as naive from './support/naive-products.js';
 import { Random } from './support/random.js';
-
-const run = (name, inputs, attrs) => tf.engine().runKernel(name, inputs, attrs);
 
 // Both sides of a vector, a panel, the narrow microkernel's rule and the rule that merges taps.
 const channelCounts = [1, 2, 3, 4, 5, 7, 8, 9, 12, 16, 17, 31, 32, 33];
@@ -64,7 +60,7 @@ function drawFused(random, name, { x, filter, attrs }, tolerance) {
   return {
     inputs: [inLayout(x), filter, drawOperand(), drawOperand()],
     run: (x, filter, bias, preluActivationWeights) =>
-      run(name, { x, filter, preluActivationWeights, ...(hasBias && { bias }) }, fused),
+      runKernel(name, { x, filter, preluActivationWeights, ...(hasBias && { bias }) }, fused),
     reference: (_, __, bias, slopes) => {
       const y = inLayout(naive.conv(x, filter, attrs));
       return naive.biasAndActivate(y, hasBias && aligned(bias), fused.activation, aligned(slopes));
@@ -243,7 +239,7 @@ sweep('Conv3D', 40, (random) => {
   const { x, filter, attrs } = drawLayer(random, { rank: 3, longest: 4 });
   return {
     inputs: [x, filter],
-    run: (x, filter) => run('Conv3D', { x, filter }, attrs),
+    run: (x, filter) => runKernel('Conv3D', { x, filter }, attrs),
     reference: (x, filter) => naive.conv(x, filter, attrs),
     tolerance: toleranceOf(filter.values.length / filter.shape[4]),
     attrs,
@@ -258,8 +254,8 @@ function sweepGradients(inputKernel, filterKernel, count, kind) {
     return {
       inputs: [x, filter, dy],
       run: (x, filter, dy) => [
-        run(inputKernel, { dy, filter }, { ...attrs, inputShape: x.shape }),
-        run(filterKernel, { x, dy }, { ...attrs, filterShape: filter.shape }),
+        runKernel(inputKernel, { dy, filter }, { ...attrs, inputShape: x.shape }),
+        runKernel(filterKernel, { x, dy }, { ...attrs, filterShape: filter.shape }),
       ],
       reference: (x, filter, dy) => naive.convGradients(x, filter, dy, attrs),
       tolerance: toleranceOf(
@@ -374,7 +370,7 @@ test('packed weights are never served for another bias, scale or shape', () => {
 
 test('bad convolutions are refused by name', () => {
   const convolve = (xShape, filterShape, attrs) => () =>
-    run(
+    runKernel(
       'FusedConv2D',
       { x: tf.ones(xShape), filter: tf.ones(filterShape) },
       { strides: 1, pad: 'valid', ...attrs },

@@ -1,8 +1,8 @@
 import { test } from 'node:test';
-import { onCpu, tf } from './support/backend.js';
+import { onCpu, runKernel, tf } from './support/backend.js';
 import { check, checkRefusal, evaluate, sweep } from './support/differential.js';
+import { realTypes } from './support/indices.js';
 
-const runKernel = (name, inputs, attrs) => tf.engine().runKernel(name, inputs, attrs);
 const floats = { low: -4, high: 4, special: 0.1 };
 
 /** Small shapes of any rank, or rows on both sides of a vector, an unrolled step and a block. */
@@ -72,8 +72,6 @@ for (const name of ['add', 'sub', 'mul']) {
     };
   });
 }
-
-const realTypes = ['float32', 'int32', 'bool'];
 
 sweep('where', 60, (random) => ({
   inputs: drawBroadcast(random, ['bool', random.pick(realTypes), random.pick(realTypes)]),

@@ -1,6 +1,5 @@
 // Kinds of wrong answer that users of other backends have met, each tried across the kernels that
 // could give it.
-import '@tensorflow/tfjs-layers'; // It registers the gradients.
 import { describe, test } from 'node:test';
 import { tf } from './support/backend.js';
 import { check, checkRefusal, sweep } from './support/differential.js';

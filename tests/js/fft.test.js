@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { tf } from './support/backend.js';
+import { runKernel, tf } from './support/backend.js';
 import { check, evaluate, sweep } from './support/differential.js';
-import { checkKernelRefusals, runKernel } from './support/indices.js';
+import { checkKernelRefusals } from './support/indices.js';
 
 const transforms = (input) => ['FFT', 'IFFT'].map((name) => runKernel(name, { input }));
 

@@ -1,6 +1,6 @@
 import { test } from 'node:test';
 import { tf } from './support/backend.js';
-import { check, checkRefusal, sweep } from './support/differential.js';
+import { check, checkRefusal, exact, sweep } from './support/differential.js';
 
 sweep('fill', 60, (random) => {
   const shape = random.shape(random.int(0, 3), 0, 6);
@@ -57,7 +57,7 @@ test('a long range does not drift, and stays exact in int32', () => {
       { shape: [values.length], values },
       { shape: [3], dtype: 'int32', values: [2 ** 31 - 3, 2 ** 31 - 2, 2 ** 31 - 1] },
     ],
-    tolerance: { absolute: 0, relative: 0 },
+    tolerance: exact,
   });
 });
 

@@ -1,6 +1,6 @@
 import { test } from 'node:test';
-import { tf } from './support/backend.js';
-import { check, checkRefusal, sweep } from './support/differential.js';
+import { runKernel, tf } from './support/backend.js';
+import { check, checkRefusal, exact, sweep } from './support/differential.js';
 import {
   anyValues,
   checkKernelRefusals,
@@ -8,10 +8,8 @@ import {
   intData,
   ints,
   realTypes,
-  runKernel,
 } from './support/indices.js';
 
-const exactly = { absolute: 0, relative: 0 };
 const movableTypes = [...realTypes, 'string'];
 // On both sides of a vector, and of the length at which rows go to memcpy.
 const widths = [1, 2, 3, 4, 5, 8, 63, 64, 65];
@@ -31,7 +29,7 @@ sweep('gather', 400, (random) => {
     inputs: [anyValues(random, shape, random.pick(movableTypes)), indices],
     run: (x, at) =>
       runKernel('GatherV2', { x, indices: at }, { axis: givenAxis, batchDims: givenBatchDims }),
-    tolerance: exactly,
+    tolerance: exact,
     givenAxis,
     givenBatchDims,
   };
@@ -42,7 +40,7 @@ sweep('gatherND', 200, (random) => {
   const axes = shape.slice(0, random.int(1, shape.length));
   const indices = coordinates(random, random.shape(random.int(0, 2), 0, 4), axes);
   const x = anyValues(random, shape, random.pick(movableTypes));
-  return { inputs: [x, indices], run: tf.gatherND, tolerance: exactly };
+  return { inputs: [x, indices], run: tf.gatherND, tolerance: exact };
 });
 
 function drawScatter(random) {
@@ -66,7 +64,7 @@ sweep('tensorScatterUpdate keeps the last of repeated indices', 150, (random) =>
   // cpu writes into its input, so it gets a copy of the values.
   const run = (x, ...rest) =>
     tf.tensorScatterUpdate(tf.tensor(x.dataSync().slice(), shape, dtype), ...rest);
-  return { inputs, run, tolerance: exactly };
+  return { inputs, run, tolerance: exact };
 });
 
 sweep('sparseToDense', 200, (random) => {
@@ -77,7 +75,7 @@ sweep('sparseToDense', 200, (random) => {
   return {
     inputs: [coordinates(random, [count], shape), values, anyValues(random, [], dtype)],
     run: (indices, given, background) => tf.sparseToDense(indices, given, shape, background),
-    tolerance: exactly,
+    tolerance: exact,
     shape,
   };
 });

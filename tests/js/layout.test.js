@@ -1,16 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { tf } from './support/backend.js';
-import { check, checkRefusal, sweep } from './support/differential.js';
-import {
-  checkRefusals,
-  drawDtype,
-  drawShape,
-  drawTensor,
-  edges,
-  exact,
-  moving,
-} from './support/moves.js';
+import { check, checkRefusal, exact, sweep } from './support/differential.js';
+import { checkRefusals, drawDtype, drawShape, drawTensor, edges, moving } from './support/moves.js';
 import { coordinates, elementAt } from './support/naive.js';
 import { Random } from './support/random.js';
 

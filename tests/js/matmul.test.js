@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { tf } from './support/backend.js';
+import { runKernel, tf } from './support/backend.js';
 import { checkRefusal, sweep } from './support/differential.js';
 import * as naive from './support/naive-products.js';
 
@@ -39,7 +39,7 @@ sweep('fused matMul', 500, (random) => {
   return {
     inputs: [a, b, drawOperand(), drawOperand()],
     run: (a, b, bias, preluActivationWeights) =>
-      tf.engine().runKernel('_FusedMatMul', { a, b, bias, preluActivationWeights }, attrs),
+      runKernel('_FusedMatMul', { a, b, bias, preluActivationWeights }, attrs),
     reference: (a, b, bias, slopes) =>
       naive.biasAndActivate(
         naive.matMul(a, b, shape, transposeA, transposeB),
@@ -184,7 +184,7 @@ test('einsum never makes the outer product', () => {
 });
 
 test('bad products are refused by name', () => {
-  const multiply = (a, b) => () => tf.engine().runKernel('BatchMatMul', { a: a(), b: b() }, {});
+  const multiply = (a, b) => () => runKernel('BatchMatMul', { a: a(), b: b() }, {});
   const ones = (shape, dtype) => () => tf.ones(shape, dtype);
   checkRefusal(multiply(ones([2, 3]), ones([4, 2])), /matMul: inner shapes \(3\) and \(4\)/);
   checkRefusal(multiply(ones([3]), ones([3, 2])), /BatchMatMul: .*rank 2/);

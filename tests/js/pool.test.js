@@ -1,10 +1,8 @@
 import { test } from 'node:test';
-import { tf } from './support/backend.js';
+import { runKernel, tf } from './support/backend.js';
 import { check, checkRefusal, sweep } from './support/differential.js';
 import { coordinates, flatIndex, isInside } from './support/naive.js';
 import { Random } from './support/random.js';
-
-const runKernel = (...args) => tf.engine().runKernel(...args);
 
 /** Both sides of one vector, of four and of eight. */
 const channelEdges = [1, 2, 3, 4, 5, 8, 15, 16, 17, 32, 53];

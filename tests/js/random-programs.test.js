@@ -1,8 +1,6 @@
 // Seeded programs with shared inputs, disposals, late reads, variables and gradients.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-// tfjs-core's bundle has no gradients; this one registers them.
-import '@tensorflow/tfjs-layers';
 import { onCpu, tf } from './support/backend.js';
 import { assertSame, toData, toTensor, withoutLeaks } from './support/differential.js';
 import { Random } from './support/random.js';

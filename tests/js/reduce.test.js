@@ -1,5 +1,5 @@
 import { test } from 'node:test';
-import { tf } from './support/backend.js';
+import { runKernel, tf } from './support/backend.js';
 import { check, checkRefusal, sweep } from './support/differential.js';
 import { Random, sizeOf } from './support/random.js';
 
@@ -166,10 +166,7 @@ test('bad axes and dtypes are refused by name', () => {
   checkRefusal(() => tf.argMin(x(), -3), /^ArgMin: the axis/);
   checkRefusal(() => tf.cumsum(x(), 2), /^Cumsum: the axis/);
   checkRefusal(() => tf.prod(tf.complex(x(), x())), /^Prod: complex64/);
-  checkRefusal(() => tf.engine().runKernel('Min', { x: tf.tensor(['a']) }), /^Min: .*string/);
-  checkRefusal(
-    () => tf.engine().runKernel('Softmax', { logits: x() }, { dim: 0 }),
-    /^Softmax: dim/,
-  );
+  checkRefusal(() => runKernel('Min', { x: tf.tensor(['a']) }), /^Min: .*string/);
+  checkRefusal(() => runKernel('Softmax', { logits: x() }, { dim: 0 }), /^Softmax: dim/);
   checkRefusal(() => tf.localResponseNormalization(tf.ones([1, 1, 2]), -1), /^LRN: depthRadius/);
 });

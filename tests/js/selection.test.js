@@ -1,18 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { tf } from './support/backend.js';
-import { check, evaluate, sweep } from './support/differential.js';
-import {
-  anyValues,
-  checkKernelRefusals,
-  intData,
-  ints,
-  realTypes,
-  runKernel,
-} from './support/indices.js';
+import { runKernel, tf } from './support/backend.js';
+import { check, evaluate, exact, sweep } from './support/differential.js';
+import { anyValues, checkKernelRefusals, intData, ints, realTypes } from './support/indices.js';
 import { sizeOf } from './support/random.js';
-
-const exactly = { absolute: 0, relative: 0 };
 
 // cpu subtracts to compare, which leaves the order of NaNs and of equal infinities to chance.
 function naiveTopK({ shape, dtype, values }, k) {
@@ -33,7 +24,7 @@ function drawTopK(random) {
   const length = random.pick([0, 1, 2, 5, 16, 33, 300]);
   const shape = [...random.shape(random.pick([0, 1, 2, 7]), 1, 2), length];
   const k = random.int(0, random.chance() ? length : Math.min(length, 4));
-  return { shape, k, run: (x) => tf.topk(x, k), tolerance: exactly };
+  return { shape, k, run: (x) => tf.topk(x, k), tolerance: exact };
 }
 
 sweep('topk orders ties as cpu does', 150, (random) => {
@@ -84,7 +75,7 @@ sweep('unique', 300, (random) => {
   const x = random.tensor(shape, random.pick([...realTypes, 'string']), { special: 0.9 });
   // cpu compares slices by their joined bytes, so it would confuse ['a', 'bb'] with ['ab', 'b'].
   if (x.dtype === 'string') x.values = x.values.map((text) => `${text}.`);
-  return { inputs: [x], run: (input) => tf.unique(input, axis), tolerance: exactly, axis };
+  return { inputs: [x], run: (input) => tf.unique(input, axis), tolerance: exact, axis };
 });
 
 sweep('searchSorted', 200, (random) => {

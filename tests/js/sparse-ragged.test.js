@@ -1,5 +1,5 @@
 import { test } from 'node:test';
-import { tf } from './support/backend.js';
+import { runKernel, tf } from './support/backend.js';
 import { check, checkRefusal, sweep } from './support/differential.js';
 import {
   anyValues,
@@ -8,7 +8,6 @@ import {
   intData,
   ints,
   realTypes,
-  runKernel,
 } from './support/indices.js';
 import { sizeOf } from './support/random.js';
 

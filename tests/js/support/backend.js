@@ -12,6 +12,9 @@ await startBackend(tf);
 
 export { tf };
 
+/** Runs a kernel without the checks that its op makes first. */
+export const runKernel = (name, inputs, attrs) => tf.engine().runKernel(name, inputs, attrs);
+
 /** Runs `work` with cpu as the backend. Both backends have started, so switching is synchronous. */
 export function onCpu(work) {
   tf.setBackend('cpu');

@@ -52,6 +52,8 @@ export function assertSame(actual, expected, { absolute = 1e-5, relative = 1e-5 
   }
 }
 
+export const exact = { absolute: 0, relative: 0 };
+
 /** Returns what `work` returns, and fails if it leaves a tensor or a data id behind. */
 export function withoutLeaks(work) {
   const counts = () => ({ tensors: tf.memory().numTensors, dataIds: tf.backend().numDataIds() });

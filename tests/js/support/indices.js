@@ -1,5 +1,5 @@
 // Cases for the kernels that take indices.
-import { tf } from './backend.js';
+import { runKernel, tf } from './backend.js';
 import { checkRefusal } from './differential.js';
 
 export const realTypes = ['float32', 'int32', 'bool'];
@@ -21,9 +21,6 @@ export function coordinates(random, leading, axes) {
   const draw = (index) => random.int(0, axes[index % axes.length] - 1);
   return intData(random.list(tf.util.sizeFromShape(shape), draw), shape);
 }
-
-/** Runs a kernel without the checks that its op makes first. */
-export const runKernel = (name, inputs, attrs) => tf.engine().runKernel(name, inputs, attrs);
 
 /** Each case is `[kernel, () => inputs, attrs, cause]`. The message must name kernel and cause. */
 export function checkKernelRefusals(cases) {

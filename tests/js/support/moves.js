@@ -1,11 +1,9 @@
 // Cases for the kernels that only move data.
-import { tf } from './backend.js';
-import { checkRefusal } from './differential.js';
+import { runKernel, tf } from './backend.js';
+import { exact } from './differential.js';
+import { checkKernelRefusals } from './indices.js';
 import { rearranged } from './naive.js';
 import { sizeOf } from './random.js';
-
-// Most ops refuse strings before they reach the kernel.
-export const runKernel = (...args) => tf.engine().runKernel(...args);
 
 export const drawDtype = (random) =>
   random.pick(['float32', 'float32', 'float32', 'int32', 'bool', 'complex64', 'string']);
@@ -26,9 +24,10 @@ export function drawShape(random, rank = random.pick([1, 2, 2, 3, 3, 4, 5, 8])) 
 export const drawTensor = (random, shape = drawShape(random), dtype = drawDtype(random)) =>
   random.tensor(shape, dtype, { special: 0.02, low: -(2 ** 31), high: 2 ** 31 - 1 });
 
-export const exact = { absolute: 0, relative: 0 };
-
-/** A case for a kernel of one input that puts `x[sourceOf(position)]` at each position. */
+/**
+ * A case for a kernel of one input that puts `x[sourceOf(position)]` at each position. It
+ * calls the kernel, as most ops refuse strings.
+ */
 export const moving = (name, x, attrs, shape, sourceOf, outside) => ({
   attrs,
   inputs: [x],
@@ -39,8 +38,6 @@ export const moving = (name, x, attrs, shape, sourceOf, outside) => ({
 
 /** Each row is a kernel's name, attributes that it must refuse for a [4, 3] input, and the cause. */
 export function checkRefusals(rows) {
-  for (const [name, attrs, cause] of rows) {
-    const message = new RegExp(`^${name}: .*${cause.source}`);
-    checkRefusal(() => runKernel(name, { x: tf.ones([4, 3]) }, attrs), message);
-  }
+  const inputs = () => ({ x: tf.ones([4, 3]) });
+  checkKernelRefusals(rows.map(([name, attrs, cause]) => [name, inputs, attrs, cause]));
 }

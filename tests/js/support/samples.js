@@ -1,6 +1,6 @@
 // One small valid call of every kernel. The support table, the test of every dtype and the seeds
 // of the C fuzzer all come from this list.
-import { tf } from './backend.js';
+import { runKernel, tf } from './backend.js';
 import { toTensor } from './differential.js';
 import { Random } from './random.js';
 
@@ -244,7 +244,7 @@ export function callSample(name, dtype) {
   const [inputSpec, attrs = {}] = specs.get(name);
   const inputs = makeInputs(inputSpec, dtype, new Random(1));
   const attributes = typeof attrs === 'function' ? attrs(dtype) : attrs;
-  const outputs = tf.engine().runKernel(name, inputs, attributes);
+  const outputs = runKernel(name, inputs, attributes);
   return { inputs: Object.values(inputs).flat(), outputs: [outputs].flat() };
 }
 

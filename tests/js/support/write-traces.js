@@ -40,6 +40,7 @@ const programs = {
       return tf.concat([tf.prelu(conv(padded, filter, 'valid'), slope), tf.sigmoid(x)], 3);
     },
   ],
+  'two thin inputs into a concat': [[43, 3], [[43, 1]], (x, alpha) => tf.concat([x, alpha], 1)],
   attention: [
     [7, 12],
     [[12, 12]],
