@@ -35,23 +35,23 @@ ALWAYS_INLINE void move_vectors(Address to, Address from, size_t bytes) {
 
 /* Defines a loop over a plane that moves each cell of `bytes` from `from` to `to`. V8 adds a stack
  * check to each turn of a loop, so small cells go several to a `turn`. */
-#define CELL_LOOP(name, turn, move_cell)                                                       \
-  static void name(const Plane* plane) {                                                       \
-    const CopyAxis rows = plane->rows, columns = plane->columns;                               \
-    const size_t bytes = plane->cell_bytes;                                                    \
-    (void)bytes;                                                                               \
-    for (size_t row = 0; row < rows.count; row++) {                                            \
-      Address to = plane->to + row * rows.to;                                                  \
-      Address from = plane->from + row * rows.from;                                            \
-      size_t left = columns.count;                                                             \
-      NO_UNROLL                                                                                \
-      for (; (turn) > 1 && left >= (turn); left -= (turn)) {                                   \
-        UNROLL                                                                                 \
-        for (size_t i = 0; i < (turn); i++, to += columns.to, from += columns.from) move_cell; \
-      }                                                                                        \
-      NO_UNROLL                                                                                \
-      for (; left > 0; left--, to += columns.to, from += columns.from) move_cell;              \
-    }                                                                                          \
+#define CELL_LOOP(name, turn, move_cell)                                                         \
+  static void name(const Plane* plane) {                                                         \
+    const CopyAxis rows = plane->rows, columns = plane->columns;                                 \
+    const size_t bytes = plane->cell_bytes;                                                      \
+    (void)bytes;                                                                                 \
+    for (size_t row = 0; row < rows.count; row++) {                                              \
+      Address to = plane->to + row * rows.to;                                                    \
+      Address from = plane->from + row * rows.from;                                              \
+      size_t left = columns.count;                                                               \
+      NO_UNROLL                                                                                  \
+      for (; (turn) > 1 && left >= (turn); left -= (turn)) {                                     \
+        UNROLL                                                                                   \
+        for (size_t i = 0; i < (turn); i++, to += columns.to, from += columns.from) (move_cell); \
+      }                                                                                          \
+      NO_UNROLL                                                                                  \
+      for (; left > 0; left--, to += columns.to, from += columns.from) (move_cell);              \
+    }                                                                                            \
   }
 
 /* Two moves that may overlap cover any length from `part` to twice that. */
