@@ -16,8 +16,20 @@ type Compute<Inputs, Attrs> = (
 /** An error whose message tfjs-core's specs fix to the letter, so it gets no kernel name. */
 export class VerbatimError extends Error {}
 
+/**
+ * V8 stores an array in one of several ways, by its history, and converts between them at each use
+ * by code that has met more than one. Shapes from one source spare TensorFlow.js that.
+ */
+function freshShape(shape: readonly number[]): number[] {
+  const copy = new Array<number>(shape.length);
+  for (let axis = 0; axis < shape.length; axis++) copy[axis] = shape[axis] | 0;
+  return copy;
+}
+
 /** The engine would take a Tensor object for a finished result, so results are always plain. */
-const plain = ({ dataId, shape, dtype }: TensorInfo): TensorInfo => ({ dataId, shape, dtype });
+function plain({ dataId, shape, dtype }: TensorInfo): TensorInfo {
+  return { dataId, shape: freshShape(shape), dtype };
+}
 
 /** Makes a kernel's config. Whatever `compute` throws is given the kernel's name. */
 export function kernel<Inputs, Attrs = unknown>(

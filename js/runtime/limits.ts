@@ -4,7 +4,9 @@ const maxElements = 2 ** 31 - 1;
 export function checkedSize(shape: readonly number[]): number {
   let extent = 1;
   let size = 1;
-  for (const dimension of shape) {
+  // Shapes come in all of V8's kinds of array, which makes for-of slow.
+  for (let axis = 0; axis < shape.length; axis++) {
+    const dimension = shape[axis];
     if (!Number.isInteger(dimension) || dimension < 0) {
       throw new Error(`[${shape}] is not a valid shape`);
     }

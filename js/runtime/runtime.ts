@@ -90,7 +90,8 @@ export class Runtime {
     for (let i = 0; i < inputs.length; i++) at = this.writeOperand(at, inputIds[i], inputs[i]);
     let outputAt = at;
     for (const output of outputs) at = this.writeOperand(at, 0, output);
-    for (const param of params) {
+    for (let i = 0; i < params.length; i++) {
+      const param = params[i];
       if ((param | 0) !== param) throw new Error(`${param} is not a 32-bit integer`);
       record[at++] = param;
     }
@@ -162,7 +163,7 @@ export class Runtime {
     record[at++] = id;
     record[at++] = dtypeCodes[dtype];
     record[at++] = shape.length;
-    for (const dimension of shape) record[at++] = dimension;
+    for (let axis = 0; axis < shape.length; axis++) record[at++] = shape[axis];
     return at;
   }
 
