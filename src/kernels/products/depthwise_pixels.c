@@ -116,11 +116,24 @@ ALWAYS_INLINE void compute_squares(const DepthwiseRow* row, Span span, size_t ta
   } while (channel.bytes != row->out_stride.bytes);
 }
 
-typedef void PixelKernel(const DepthwiseRow* row, const Span* span);
+ALWAYS_INLINE Span next_span(const DepthwiseRow* row, Span span, size_t pixels) {
+  span.in_offset += (ptrdiff_t)(pixels * row->width->stride * in_pixel_floats(row));
+  span.out += pixels * row->channels;
+  return span;
+}
 
-#define KERNEL(loop, taps, stride, pixels)                                                     \
-  static void loop##_##taps##_##stride##_##pixels(const DepthwiseRow* row, const Span* span) { \
-    compute_##loop(row, *span, taps, stride, pixels);                                          \
+/* Computes `spans` spans from `first` on. Only those of a whole tile come in runs. */
+typedef void PixelKernel(const DepthwiseRow* row, const Span* first, size_t spans);
+
+#define KERNEL(loop, taps, stride, pixels)                                                    \
+  static void loop##_##taps##_##stride##_##pixels(const DepthwiseRow* row, const Span* first, \
+                                                  size_t spans) {                             \
+    NO_UNROLL                                                                                 \
+    for (Span span = *first;; span = next_span(row, span, pixels)) {                          \
+      compute_##loop(row, span, taps, stride, pixels);                                        \
+      if (((pixels) != MOST_PIXELS && (pixels) != MOST_PIXELS_OF_SMALL_TILE) || --spans == 0) \
+        break;                                                                                \
+    }                                                                                         \
   }
 #define NAME(loop, taps, stride, pixels) loop##_##taps##_##stride##_##pixels,
 // clang-format off
@@ -175,11 +188,12 @@ void depthwise_pixels(const DepthwiseRow* row, float* out) {
   for (int32_t x = row->whole.begin; x < row->whole.end;) {
     const size_t count = even_piece(row->whole.end - x, most);
     const Span span = span_of(row, x, count, out);
+    const size_t spans = span.front == 0 ? even_piece_run(row->whole.end - x, most) : 1;
     if (squares && count >= LONG_SPAN) {
-      square_kernels[(kind - 1) * LONG_SPANS_PER_WINDOW + count - LONG_SPAN](row, &span);
+      square_kernels[(kind - 1) * LONG_SPANS_PER_WINDOW + count - LONG_SPAN](row, &span, spans);
     } else {
-      pixel_kernels[kind * MOST_PIXELS + count - 1](row, &span);
+      pixel_kernels[kind * MOST_PIXELS + count - 1](row, &span, spans);
     }
-    x += (int32_t)count;
+    x += (int32_t)(spans * count);
   }
 }

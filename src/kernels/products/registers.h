@@ -18,6 +18,12 @@ static inline size_t even_piece(size_t left, size_t most) {
   return left <= most ? left : left - left / 2;
 }
 
+/* How many such tiles in a row to give one call, which costs up to a fifth of a small one. They are
+ * of one size, and the last of all comes alone. */
+static inline size_t even_piece_run(size_t left, size_t most) {
+  return left >= 2 * most ? left / most - 1 : 1;
+}
+
 /* Fixes where a sum is computed. Left free, the compiler goes through one sum at a time, which
  * keeps the weights of every term in registers and spills the sums. */
 ALWAYS_INLINE v128_t in_order(v128_t sum) {

@@ -122,18 +122,37 @@ ALWAYS_INLINE void multiply_group(const Panels* panels, size_t height, bool has_
   }
 }
 
-#define KERNELS(height)                                                                          \
-  static void unrolled_##height(const Panels* panels, const float* left, float* out) {           \
-    multiply_group(panels, height, false, left, out);                                            \
-  }                                                                                              \
-  static void unrolled_with_tail_##height(const Panels* panels, const float* left, float* out) { \
-    multiply_group(panels, height, true, left, out);                                             \
+ALWAYS_INLINE float* advance_rows(const float* at, size_t rows, Stride stride) {
+  return advance(at, (Stride){rows * stride.bytes});
+}
+
+ALWAYS_INLINE void multiply_groups(Panels* panels, size_t groups, size_t height, bool has_tail,
+                                   const float* left, float* out) {
+  NO_UNROLL
+  do {
+    multiply_group(panels, height, has_tail, left, out);
+    left = advance_rows(left, height, panels->left_stride);
+    out = advance_rows(out, height, panels->out_stride);
+    if (has_tail && panels->residual != NULL) {
+      panels->residual = advance_rows(panels->residual, height, panels->residual_stride);
+    }
+  } while (--groups != 0);
+}
+
+typedef void GroupKernel(Panels* panels, size_t groups, const float* left, float* out);
+
+#define KERNEL(name, height, has_tail)                                                        \
+  static void name(Panels* panels, size_t groups, const float* left, float* out) {            \
+    multiply_groups(panels, (height) == TALL_ROWS ? groups : 1, height, has_tail, left, out); \
   }
+#define KERNELS(height)                    \
+  KERNEL(unrolled_##height, height, false) \
+  KERNEL(unrolled_with_tail_##height, height, true)
 #define NAMES(height) {unrolled_##height, unrolled_with_tail_##height},
 
 EACH_HEIGHT(KERNELS)
 
-static void (*const kernels[][2])(const Panels*, const float*, float*) = {EACH_HEIGHT(NAMES)};
+static GroupKernel* const kernels[][2] = {EACH_HEIGHT(NAMES)};
 
 /* One row has too few sums in a panel to hide their latency, so it goes down several at once. */
 __attribute__((noinline)) static void unrolled_row(const Panels* panels, const float* left,
@@ -245,10 +264,10 @@ void multiply_unrolled(const Product* product, const ShortTail* tail, Tile tile,
   if (tail != NULL) take_short_tail(&panels, tail, tile, product->columns);
   for (size_t row = 0; row < tile.rows;) {
     const size_t height = even_piece(tile.rows - row, TALL_ROWS);
-    kernels[height - 1][tail != NULL](&panels, left + row * left_stride,
+    const size_t groups = even_piece_run(tile.rows - row, TALL_ROWS);
+    kernels[height - 1][tail != NULL](&panels, groups, left + row * left_stride,
                                       out + row * out_stride + tile.first_column);
-    if (panels.residual != NULL) panels.residual += height * product->columns;
-    row += height;
+    row += groups * height;
   }
 }
 
