@@ -97,11 +97,12 @@ static const float* input_row(const Job* job, const Workspace* workspace, size_t
   const size_t pixel_floats = in_pixel_floats(&job->row);
   const size_t row = image * height->in + y;
   const size_t row_floats = job->window.axes[WIDTH].in * pixel_floats;
+  if (!job->staged && !job->prefetches) return job->in + row * row_floats;
   const size_t place = y / height->dilation % height->size;
   const bool is_new = workspace->held[place] != row + 1;
   workspace->held[place] = row + 1;
   if (!job->staged) {
-    if (is_new && job->prefetches) prefetch_floats(job->in + row * row_floats, row_floats);
+    if (is_new) prefetch_floats(job->in + row * row_floats, row_floats);
     return job->in + row * row_floats;
   }
   float* staged = workspace->ring + place * job->ring_stride + job->lead * pixel_floats;
