@@ -131,7 +131,7 @@ sweep('depthwise convolution on both sides of the rule that prefetches rows', 4,
   });
 });
 
-// At stride 1 their vectors hold several pixels, in blocks of 24 values.
+// At stride 1 their vectors hold several pixels, in blocks of 24 or 48 values.
 sweep('depthwise convolution of under four channels', 120, (random) => {
   const taps = random.shape(2, 1, 5);
   const dilations = random.shape(2, 1, 2);
@@ -143,7 +143,7 @@ sweep('depthwise convolution of under four channels', 120, (random) => {
     [1, 2],
     [1, 3],
   ]);
-  const beyond = [random.int(1, 3), random.int(5, 52)];
+  const beyond = [random.int(1, 3), random.int(5, random.pick([26, 100]))];
   const spatial = taps.map((size, axis) => (size - 1) * dilations[axis] + beyond[axis]);
   const special = random.pick([0, 0, 0.02]);
   const strides = [random.int(1, 2), random.pick([1, 1, 1, 2])];

@@ -238,7 +238,7 @@ static Status prepare_workspaces(Job* job) {
   const size_t channels = job->epilogue.channels;
   const size_t line = CACHE_LINE / sizeof(float);
   job->band_rows = divide_up(BAND_PIXELS, width);
-  const bool banded = job->project != NULL || channels < LANES;
+  const bool banded = job->project != NULL || writes_past_row(&job->row);
   const uint64_t band_floats = banded ? (uint64_t)job->band_rows * width * channels + LANES : 0;
   const size_t pixel_floats = in_pixel_floats(&job->row);
   const uint64_t ring_stride =

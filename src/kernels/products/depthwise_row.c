@@ -19,51 +19,79 @@ static void compute_edge_pixel(const DepthwiseRow* row, int32_t x, float* out) {
                         wasm_v128_load(weights + (size_t)tap * LANES), sum);
       }
     }
-    wasm_v128_store(out + channel,
-                    simd_clamp(sum, wasm_f32x4_splat(row->low), wasm_f32x4_splat(row->high)));
+    clamp_sums(&sum, 1, &row->low, &row->high);
+    simd_store_some(out + channel, sum, channels);
   }
 }
 
-enum { THIN_VECTORS = 2 * THIN_GROUPS, THIN_FLOATS = THIN_VECTORS * LANES };
+/* The vectors of a block. A long one pays for its loops better, but takes every register. */
+enum { SHORT_BLOCK = 2 * THIN_GROUPS, LONG_BLOCK = 4 * THIN_GROUPS };
 
-static void compute_thin_block(const DepthwiseRow* row, ptrdiff_t in_offset, float* out) {
-  const size_t taps = row->width->size;
-  const size_t tap_step = row->width->dilation * row->channels;
-  const size_t group_floats = row->group_floats;
-  v128_t sums[THIN_VECTORS];
+ALWAYS_INLINE void add_thin_tap(const float* in, const float* weights, Stride group_stride,
+                                size_t vectors, v128_t* sums) {
   UNROLL
-  for (size_t i = 0; i < THIN_VECTORS; i++) {
-    sums[i] = wasm_v128_load(row->packed + i % THIN_GROUPS * group_floats);
-  }
-  const float* weights = row->packed + (1 + row->first_row * taps) * LANES;
-  for (size_t y = 0; y < row->row_count; y++) {
-    const float* in = row->rows[y] + in_offset;
-    NO_UNROLL
-    for (size_t tap = 0; tap < taps; tap++, in += tap_step, weights += LANES) {
-      UNROLL
-      for (size_t i = 0; i < THIN_VECTORS; i++) {
-        const v128_t weight = wasm_v128_load(weights + i % THIN_GROUPS * group_floats);
-        sums[i] = simd_madd(wasm_v128_load(in + i * LANES), weight, sums[i]);
-      }
+  for (size_t group = 0; group < THIN_GROUPS; group++, weights = advance(weights, group_stride)) {
+    const v128_t weight = wasm_v128_load(weights);
+    UNROLL
+    for (size_t i = group; i < vectors; i += THIN_GROUPS) {
+      sums[i] = in_order(simd_madd(wasm_v128_load(in + i * LANES), weight, sums[i]));
     }
   }
-  clamp_sums(sums, THIN_VECTORS, &row->low, &row->high);
-  UNROLL
-  for (size_t i = 0; i < THIN_VECTORS; i++) wasm_v128_store(out + i * LANES, sums[i]);
+}
+
+/* The last block overlaps the one before it. */
+ALWAYS_INLINE void compute_thin_blocks(const DepthwiseRow* row, size_t vectors, float* out) {
+  const size_t row_floats = row->width->size * LANES;
+  const Stride tap_stride = opaque_stride(row->width->dilation * row->channels);
+  const Stride group_stride = opaque_stride(row->group_floats);
+  const float* first_weights = row->packed + LANES + row->first_row * row_floats;
+  const ptrdiff_t origin = window_origin(row->width, 0) * (ptrdiff_t)row->channels;
+  const size_t last = row->whole.end * row->channels - vectors * LANES;
+  for (size_t at = row->whole.begin * row->channels;; at = min_size(at + vectors * LANES, last)) {
+    v128_t sums[LONG_BLOCK];
+    UNROLL
+    for (size_t i = 0; i < vectors; i++) {
+      sums[i] = wasm_v128_load(row->packed + i % THIN_GROUPS * row->group_floats);
+    }
+    const float* weights = first_weights;
+    const float* const* rows = row->rows;
+    NO_UNROLL
+    do {
+      const float* in = *rows + origin + at;
+      const float* row_end = weights + row_floats;
+      NO_UNROLL
+      do {
+        add_thin_tap(in_register(in), weights, group_stride, vectors, sums);
+        in = advance(in, tap_stride);
+        weights += LANES;
+      } while (weights != row_end);
+    } while (++rows != row->rows + row->row_count);
+    if (row->clamps) clamp_sums(sums, vectors, &row->low, &row->high);
+    float* to = in_register(out + at);
+    UNROLL
+    for (size_t i = 0; i < vectors; i++) wasm_v128_store(to + i * LANES, in_order(sums[i]));
+    if (at == last) return;
+  }
+}
+
+static bool has_whole_block(const DepthwiseRow* row, size_t vectors) {
+  return (row->whole.end - row->whole.begin) * row->channels >= vectors * LANES;
 }
 
 /* At stride 1, a vector can hold neighbouring pixels of few channels. */
 static bool is_thin(const DepthwiseRow* row) {
-  const size_t floats = (row->whole.end - row->whole.begin) * row->channels;
-  return row->channels < LANES && row->width->stride == 1 && floats >= THIN_FLOATS;
+  return row->channels < LANES && row->width->stride == 1 && has_whole_block(row, SHORT_BLOCK);
+}
+
+bool writes_past_row(const DepthwiseRow* row) {
+  return row->channels < LANES && !is_thin(row);
 }
 
 static void compute_thin_pixels(const DepthwiseRow* row, float* out) {
-  const size_t first = row->whole.begin * row->channels, end = row->whole.end * row->channels;
-  const ptrdiff_t origin = window_origin(row->width, 0) * (ptrdiff_t)row->channels;
-  for (size_t next = first; next < end; next += THIN_FLOATS) {
-    const size_t at = min_size(next, end - THIN_FLOATS);
-    compute_thin_block(row, origin + (ptrdiff_t)at, out + at);
+  if (large_tiles && has_whole_block(row, LONG_BLOCK)) {
+    compute_thin_blocks(row, LONG_BLOCK, out);
+  } else {
+    compute_thin_blocks(row, SHORT_BLOCK, out);
   }
 }
 

@@ -39,5 +39,7 @@ static inline size_t in_pixel_floats(const DepthwiseRow* row) {
   return row->in_stride.bytes / sizeof(float);
 }
 
-/* With fewer than four channels it writes up to three floats past the row. */
 void depthwise_row(const DepthwiseRow* row, float* out);
+
+/* Whether that also writes up to three floats after the row. */
+bool writes_past_row(const DepthwiseRow* row);
