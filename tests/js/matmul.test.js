@@ -74,6 +74,23 @@ sweep('matMul after a ReLU', 160, (random) => {
   };
 });
 
+// Zeros are skipped where there are many, unless a weight would make NaN of one.
+sweep('matMul of one or two rows after a ReLU', 120, (random) => {
+  const rows = random.int(1, 2);
+  const depth = random.pick([3, 4, 7, 16, 33, 130]);
+  const columns = random.pick([32, 35, 63, 64, 100, 200]);
+  const special = () => random.pick([0, 0, 0.005]);
+  const low = -random.pick([0.05, 1, 9, 999]);
+  const x = random.tensor([rows, depth], 'float32', { low, special: special() });
+  const a = { ...x, values: x.values.map((value) => Math.max(value, 0)) };
+  return {
+    inputs: [a, random.tensor([depth, columns], 'float32', { special: special() })],
+    // Returning the weights keeps them held, as a model's are.
+    run: (a, b) => [tf.matMul(a, b), b],
+    reference: (a, b) => [naive.matMul(a, b, [rows, columns]), b],
+  };
+});
+
 // The unrolled loop applies some of these to whole panels, and leaves the others to a second pass.
 const tails = [
   (y, residual) => tf.add(y, residual),

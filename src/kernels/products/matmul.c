@@ -1,7 +1,6 @@
 /* matmul: a [batch..., rows, depth] and b [batch..., depth, columns], of equal rank, whose batch
  * axes broadcast. float32 or int32. Parameters: whether a is transposed, whether b is. */
-#include <string.h>
-
+#include "kernels/products/few_rows.h"
 #include "kernels/products/product.h"
 #include "kernels/simd.h"
 #include "runtime/memory.h"
@@ -9,9 +8,8 @@
 
 enum { TRANSPOSE_A, TRANSPOSE_B, MATMUL_PARAMS };
 
-/* Up to this many rows, b is read as it is: packing it would cost more than the product, and the
- * microkernels have too few sums in flight. */
-enum { FEW_ROWS = 2, COLUMN_GRAIN = 64 };
+/* Threads that share a product of few rows split its columns at multiples of this. */
+enum { COLUMN_GRAIN = 64 };
 
 /* A float32 sum drifts as it grows, so a long one is made in pieces that are added in float64. */
 enum { LONGEST_SUM = 8192, PIECE = 256 };
@@ -23,6 +21,7 @@ typedef struct {
   bool transpose_a, transpose_b;
   Epilogue epilogue;
   Product product;
+  FewRows few_rows;
   ThreadScratch scratch;
   void* out;
 } Job;
@@ -93,62 +92,12 @@ static void multiply_integers(const void* context, size_t begin, size_t end, siz
   }
 }
 
-ALWAYS_INLINE v128_t with_terms(v128_t sum, const v128_t* factors, size_t count, const float* b,
-                                size_t b_stride) {
-  UNROLL
-  for (size_t i = 0; i < count; i++) {
-    sum = simd_madd(factors[i], wasm_v128_load(b + i * b_stride), sum);
-  }
-  return sum;
-}
-
-/* Adds `count` rows of b, each times its factor, to `out`. */
-ALWAYS_INLINE void add_rows(const float* factors, size_t count, const float* b, size_t b_stride,
-                            size_t columns, float* out) {
-  enum { LINE = CACHE_LINE / sizeof(float) };
-  v128_t splats[LANES];
-  UNROLL
-  for (size_t i = 0; i < count; i++) splats[i] = wasm_v128_load32_splat(factors + i);
-  NO_UNROLL
-  for (; columns >= LINE; columns -= LINE, b += LINE, out += LINE) {
-    UNROLL
-    for (size_t at = 0; at < LINE; at += LANES) {
-      const v128_t sum = wasm_v128_load(out + at);
-      wasm_v128_store(out + at, with_terms(sum, splats, count, b + at, b_stride));
-    }
-  }
-  NO_UNROLL
-  for (size_t at = 0; at < columns; at += LANES) {
-    const v128_t sum = simd_keep_first(wasm_v128_load(out + at), columns - at);
-    simd_store_some(out + at, with_terms(sum, splats, count, b + at, b_stride), columns - at);
-  }
-}
-
-static void multiply_few_rows(const void* context, size_t begin, size_t end, size_t thread) {
+static void multiply_columns(const void* context, size_t begin, size_t end, size_t thread) {
   (void)thread;
   const Job* job = context;
   const size_t first = begin * COLUMN_GRAIN;
   const Tile tile = {0, job->rows, first, min_size(end * COLUMN_GRAIN, job->columns) - first};
-  const float* b = (const float*)right_matrix(job, 0) + job->first_term * job->columns + first;
-  const float* a = (const float*)left_matrix(job, 0) + job->first_term;
-  float* out = (float*)job->out + first;
-  for (size_t row = 0; row < job->rows; row++) {
-    memset(out + row * job->columns, 0, tile.columns * sizeof(float));
-  }
-  /* Both rows use a piece of b while it is in cache. */
-  for (size_t k = 0; k < job->terms;) {
-    const bool whole = k + LANES <= job->terms;
-    for (size_t row = 0; row < job->rows; row++) {
-      const float* factors = a + row * job->depth + k;
-      float* sums = out + row * job->columns;
-      if (whole) {
-        add_rows(factors, LANES, b + k * job->columns, job->columns, tile.columns, sums);
-      } else {
-        add_rows(factors, 1, b + k * job->columns, 0, tile.columns, sums);
-      }
-    }
-    k += whole ? LANES : 1;
-  }
+  multiply_few_rows(&job->few_rows, tile.first_column, tile.columns);
   epilogue_finish(&job->epilogue, tile, job->out, job->columns);
 }
 
@@ -178,10 +127,27 @@ static bool has_few_rows(const Job* job) {
          job->columns >= COLUMN_GRAIN / 2;
 }
 
+static void multiply_unpacked(Job* job) {
+  const Operand* right = &job->node->inputs[1];
+  job->few_rows = (FewRows){
+      .left = (const float*)left_matrix(job, 0) + job->first_term,
+      .right = (const float*)right->data + job->first_term * job->columns,
+      .out = job->out,
+      .rows = job->rows,
+      .terms = job->terms,
+      .left_stride = job->depth,
+      .stride = job->columns,
+  };
+  /* Weights that stay are looked at once. */
+  job->few_rows.skips_zeros =
+      right->cached != NULL && has_many_zero_terms(&job->few_rows) && operand_is_finite(right);
+  const uint64_t cycles = (uint64_t)job->rows * job->terms * COLUMN_GRAIN / LANES;
+  parallel_for_coarse(divide_up(job->columns, COLUMN_GRAIN), cycles, multiply_columns, job);
+}
+
 static Status multiply_floats(Job* job) {
   if (has_few_rows(job)) {
-    const uint64_t cycles = (uint64_t)job->rows * job->terms * COLUMN_GRAIN / LANES;
-    parallel_for_coarse(divide_up(job->columns, COLUMN_GRAIN), cycles, multiply_few_rows, job);
+    multiply_unpacked(job);
     return TFX_OK;
   }
   Operand right = job->node->inputs[1];

@@ -1,0 +1,129 @@
+#include "kernels/products/few_rows.h"
+
+#include <string.h>
+
+#include "kernels/products/registers.h"
+#include "runtime/node.h"
+
+enum { PASS_TERMS = 4, TURN = 8 * LANES };
+
+/* Some terms, which one pass adds to some columns of the sums. */
+typedef struct {
+  size_t terms[PASS_TERMS];
+  size_t first_column, columns;
+} Pass;
+
+typedef struct {
+  const float* right[PASS_TERMS];
+  float* out[FEW_ROWS];
+  v128_t factors[FEW_ROWS][PASS_TERMS];
+} Registers;
+
+/* Adds to the first `lanes` columns of the vector at `at`. */
+ALWAYS_INLINE void add_vector(const Registers* held, size_t rows, size_t terms, size_t at,
+                              size_t lanes) {
+  v128_t sums[FEW_ROWS];
+  UNROLL
+  for (size_t row = 0; row < rows; row++) {
+    sums[row] = simd_keep_first(wasm_v128_load(held->out[row] + at), lanes);
+  }
+  UNROLL
+  for (size_t term = 0; term < terms; term++) {
+    const v128_t weights = wasm_v128_load(held->right[term] + at);
+    UNROLL
+    for (size_t row = 0; row < rows; row++) {
+      sums[row] = in_order(simd_madd(held->factors[row][term], weights, sums[row]));
+    }
+  }
+  UNROLL
+  for (size_t row = 0; row < rows; row++) simd_store_some(held->out[row] + at, sums[row], lanes);
+}
+
+/* Goes up to `end` in the first row of sums, `step` columns a turn. */
+ALWAYS_INLINE void add_vectors(Registers* held, size_t rows, size_t terms, size_t step,
+                               const float* end) {
+  NO_UNROLL
+  while (held->out[0] != end) {
+    UNROLL
+    for (size_t at = 0; at < step; at += LANES) add_vector(held, rows, terms, at, LANES);
+    UNROLL
+    for (size_t term = 0; term < terms; term++) {
+      held->right[term] = in_register(held->right[term] + step);
+    }
+    UNROLL
+    for (size_t row = 0; row < rows; row++) held->out[row] = in_register(held->out[row] + step);
+  }
+}
+
+ALWAYS_INLINE void add_pass(const FewRows* product, const Pass* pass, size_t rows, size_t terms) {
+  Registers held;
+  UNROLL
+  for (size_t row = 0; row < rows; row++) {
+    const float* left = product->left + row * product->left_stride;
+    held.out[row] = product->out + row * product->stride + pass->first_column;
+    UNROLL
+    for (size_t i = 0; i < terms; i++) {
+      held.right[i] = product->right + pass->terms[i] * product->stride + pass->first_column;
+      held.factors[row][i] = wasm_v128_load32_splat(left + pass->terms[i]);
+    }
+  }
+  const float* first = held.out[0];
+  const size_t columns = pass->columns;
+  if (terms > 1) add_vectors(&held, rows, terms, TURN, first + (columns & -TURN));
+  add_vectors(&held, rows, terms, LANES, first + (columns & -LANES));
+  if (columns % LANES != 0) add_vector(&held, rows, terms, 0, columns % LANES);
+}
+
+typedef void PassKernel(const FewRows* product, const Pass* pass);
+
+#define KERNEL(name, rows, terms)                              \
+  static void name(const FewRows* product, const Pass* pass) { \
+    add_pass(product, pass, rows, terms);                      \
+  }
+
+KERNEL(add_term_to_row, 1, 1)
+KERNEL(add_term_to_rows, FEW_ROWS, 1)
+KERNEL(add_terms_to_row, 1, PASS_TERMS)
+KERNEL(add_terms_to_rows, FEW_ROWS, PASS_TERMS)
+
+static bool is_zero_term(const FewRows* product, size_t term) {
+  const float* last_row = product->left + (product->rows - 1) * product->left_stride;
+  return (product->left[term] == 0) & (last_row[term] == 0);
+}
+
+bool has_many_zero_terms(const FewRows* product) {
+  enum { SAMPLES = 32, ONE_IN = 8 };
+  const size_t step = divide_up(product->terms, SAMPLES) | 1;
+  size_t zeros = 0;
+  for (size_t term = 0; term < product->terms; term += step) zeros += is_zero_term(product, term);
+  return zeros * step > product->terms / ONE_IN;
+}
+
+/* A pass takes a term from each quarter of the matrix, so that the processor sees four long streams
+ * where neighbouring rows would give it many short ones. */
+void multiply_few_rows(const FewRows* product, size_t first_column, size_t columns) {
+  for (size_t row = 0; row < product->rows; row++) {
+    memset(product->out + row * product->stride + first_column, 0, columns * sizeof(float));
+  }
+  PassKernel* const add_term = product->rows == 1 ? add_term_to_row : add_term_to_rows;
+  PassKernel* const add_terms = product->rows == 1 ? add_terms_to_row : add_terms_to_rows;
+  Pass pass = {.first_column = first_column, .columns = columns};
+  const size_t quarter = product->terms / PASS_TERMS;
+  size_t count = 0;
+  for (size_t first = 0; first < quarter; first++) {
+    UNROLL
+    for (size_t i = 0; i < PASS_TERMS; i++) {
+      const size_t term = pass.terms[count] = first + i * quarter;
+      count += !product->skips_zeros || !is_zero_term(product, term);
+      if (count == PASS_TERMS) add_terms(product, &pass);
+      count %= PASS_TERMS;
+    }
+  }
+  for (size_t i = 0; i < count; i++) {
+    pass.terms[0] = pass.terms[i];
+    add_term(product, &pass);
+  }
+  for (pass.terms[0] = quarter * PASS_TERMS; pass.terms[0] < product->terms; pass.terms[0]++) {
+    add_term(product, &pass);
+  }
+}
