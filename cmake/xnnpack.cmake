@@ -20,26 +20,7 @@ set(pooling_sources ${xnnpack}/src/f32-avgpool/f32-avgpool-9p8x-minmax-wasmsimd-
 set_source_files_properties(${pooling_sources} PROPERTIES COMPILE_OPTIONS
                             "--include=${CMAKE_CURRENT_LIST_DIR}/xnnpack_keep_nan.h")
 
-if(TFX_RELAXED)
-  set(sigmoid wasmrelaxedsimd-fma-rr2-p5-div-u8)
-else()
-  set(sigmoid wasmsimd-rr2-p5-div-u8)
-endif()
-string(REPLACE - _ sigmoid_suffix ${sigmoid})
-add_compile_definitions(XNN_SIGMOID_KERNEL=xnn_f32_vsigmoid_ukernel__${sigmoid_suffix})
-set(function_sources ${xnnpack}/src/f32-vsigmoid/gen/f32-vsigmoid-${sigmoid}.c)
-
-if(TFX_RELAXED)
-  set(exp_sum wasmrelaxedsimd-rr2-p5-u8-acc2)
-else()
-  set(exp_sum wasmsimd-rr2-p5-u8-acc2)
-endif()
-string(REPLACE - _ exp_sum_suffix ${exp_sum})
-add_compile_definitions(XNN_EXP_SUM_KERNEL=xnn_f32_raddstoreexpminusmax_ukernel__${exp_sum_suffix})
-list(APPEND function_sources
-     ${xnnpack}/src/f32-raddstoreexpminusmax/gen/f32-raddstoreexpminusmax-${exp_sum}.c)
-
-add_library(xnnpack STATIC ${product_sources} ${pooling_sources} ${function_sources})
+add_library(xnnpack STATIC ${product_sources} ${pooling_sources})
 target_include_directories(xnnpack SYSTEM PUBLIC ${xnnpack}/include ${xnnpack}/src
                            ${TFX_SOURCES_DIR}/pthreadpool/include ${TFX_SOURCES_DIR}/fxdiv/include)
 target_compile_definitions(xnnpack PUBLIC XNN_LOG_LEVEL=0 XNN_ENABLE_CPUINFO=0

@@ -6,5 +6,4 @@
 #include <xnnpack/gemm.h>
 #include <xnnpack/igemm.h>
 #include <xnnpack/microfnptr.h>
-#include <xnnpack/raddstoreexpminusmax.h>
 #undef round_up

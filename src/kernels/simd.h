@@ -10,6 +10,13 @@
 
 enum { LANES = 4 };
 
+/* Fixes where a value is computed. Left free, the compiler finishes one chain of steps before it
+ * starts the next, which spills what they share and hides no latency. */
+ALWAYS_INLINE v128_t in_order(v128_t value) {
+  __asm__ volatile("" : "+r"(value));
+  return value;
+}
+
 /* a * b + c */
 ALWAYS_INLINE v128_t simd_madd(v128_t a, v128_t b, v128_t c) {
 #ifdef __wasm_relaxed_simd__

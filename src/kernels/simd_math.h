@@ -1,4 +1,4 @@
-/* Exponentials and logarithms of vectors, within 2 ulp. The coefficients are minimax fits. */
+/* Constants, polynomials, and logarithms of vectors within 2 ulp, by a minimax fit. */
 #pragma once
 
 #include <math.h>
@@ -31,45 +31,13 @@ ALWAYS_INLINE v128_t simd_polynomial(v128_t x, const volatile float* coefficient
   return sum;
 }
 
-#define POLYNOMIAL(x, ...)                                               \
-  ({                                                                     \
-    static const volatile float in_memory[] = {__VA_ARGS__};             \
-    simd_polynomial(x, in_memory, sizeof in_memory / sizeof *in_memory); \
+#define WITH_COEFFICIENTS(evaluate, x, ...)                       \
+  ({                                                              \
+    static const volatile float in_memory[] = {__VA_ARGS__};      \
+    evaluate(x, in_memory, sizeof in_memory / sizeof *in_memory); \
   })
 
-/* Splits e^x into 2^n (1 + f) and returns f. The low bits of `biased_n` hold n + EXPONENT_BIAS. */
-ALWAYS_INLINE v128_t simd_exp_split(v128_t x, v128_t* biased_n) {
-  const v128_t rounder = SPLAT(0x1.8p23f + EXPONENT_BIAS);
-  *biased_n = simd_madd(x, SPLAT(0x1.715476p0f), rounder);
-  const v128_t n = wasm_f32x4_sub(*biased_n, rounder);
-  const v128_t r = simd_madd(n, SPLAT(-LN2_LOW), simd_madd(n, SPLAT(-LN2_HIGH), x));
-  const v128_t rest =
-      POLYNOMIAL(r, 0.499999970f, 0.166665435f, 0.0416672006f, 0.00836651400f, 0.00138825213f);
-  return simd_madd(wasm_f32x4_mul(r, r), rest, r);
-}
-
-/* Right for every input: it overflows, underflows gradually and keeps NaN. */
-ALWAYS_INLINE v128_t simd_exp(v128_t x) {
-  /* Vanishing lanes are masked rather than computed, as x86 is very slow to underflow. */
-  const v128_t vanishes = wasm_f32x4_lt(x, SPLAT(-104.0f));
-  v128_t biased_n;
-  const v128_t f =
-      simd_exp_split(wasm_v128_andnot(wasm_f32x4_pmin(x, SPLAT(89.0f)), vanishes), &biased_n);
-  /* 2^n may not be a float, so it is applied in two halves. The subnormal's bits are the bias. */
-  const v128_t both_biased = wasm_i32x4_add(biased_n, SPLAT(EXPONENT_BIAS * 0x1p-149f));
-  const v128_t half = wasm_u32x4_shr(both_biased, 1);
-  const v128_t first = wasm_i32x4_shl(half, MANTISSA_BITS);
-  const v128_t second = wasm_i32x4_shl(wasm_i32x4_sub(both_biased, half), MANTISSA_BITS);
-  return wasm_v128_andnot(wasm_f32x4_mul(simd_madd(f, first, first), second), vanishes);
-}
-
-/* e^x - 1 for x <= 0, with no loss near zero. */
-ALWAYS_INLINE v128_t simd_expm1_negative(v128_t x) {
-  v128_t biased_n;
-  const v128_t f = simd_exp_split(wasm_f32x4_pmax(x, SPLAT(-18.0f)), &biased_n);
-  const v128_t scale = wasm_i32x4_shl(biased_n, MANTISSA_BITS);
-  return simd_madd(f, scale, wasm_f32x4_sub(scale, SPLAT(1.0f)));
-}
+#define POLYNOMIAL(...) WITH_COEFFICIENTS(simd_polynomial, __VA_ARGS__)
 
 /* Splits a positive, normal x into 2^exponent m, and returns m, within a factor sqrt(2) of 1. */
 ALWAYS_INLINE v128_t simd_log_split(v128_t x, v128_t* exponent) {

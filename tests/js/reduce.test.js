@@ -119,8 +119,8 @@ sweep('argMax and argMin', 150, (random) => {
   return { axis, inputs: [x], run: (input) => [tf.argMax(input, axis), tf.argMin(input, axis)] };
 });
 
-sweep('softmax', 100, (random) => {
-  const shape = [random.int(0, 9), random.chance() ? random.int(1, 17) : random.pick(edges)];
+sweep('softmax', 200, (random) => {
+  const shape = [random.int(0, 9), random.chance() ? random.int(1, 35) : random.pick(edges)];
   const high = random.pick([1, 20, 1000]);
   const x = random.tensor(shape, 'float32', { low: -high, high, special: random.pick([0, 0.02]) });
   return { inputs: [x], run: tf.softmax, tolerance: { absolute: 1e-30, relative: 2e-6 } };

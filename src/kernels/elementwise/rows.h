@@ -2,8 +2,8 @@
  * a, b, c and the constants k0, k1. */
 #pragma once
 
+#include "kernels/bundle.h"
 #include "kernels/elementwise/functions.h"
-#include "kernels/simd.h"
 
 #define UNUSED __attribute__((unused))
 
@@ -70,6 +70,32 @@ ALWAYS_INLINE void vector_row(RowCursor at, size_t count, VectorFunction functio
 #define FAST_ROW(name, expression) UNROLLED_ROW(name, 4, expression)
 
 #define VECTOR_ROW(name, expression) UNROLLED_ROW(name, 1, expression)
+
+/* Runs a row function that takes only whole bundles over fewer lanes. */
+static inline void part_of_bundle(RowFunction* row, size_t count, float* out, const float* a,
+                                  const Constant constants[2]) {
+  float whole[BUNDLE_LANES];
+  bundle_store(whole, EACH(wasm_v128_load(a + (i * LANES < count ? i * LANES : 0))));
+  row(BUNDLE_LANES, whole, whole, NULL, NULL, constants);
+  NO_UNROLL
+  for (size_t at = 0; at < count; at += LANES) {
+    wasm_v128_store(out + at, in_order(wasm_v128_load(whole + at)));
+  }
+}
+
+/* For long functions of one argument, which is a bundle. */
+#define BUNDLE_ROW(name, expression)                                        \
+  ROW(name) {                                                               \
+    const float* from = a_row;                                              \
+    float* to = out;                                                        \
+    NO_UNROLL                                                               \
+    for (; count >= BUNDLE_LANES;                                           \
+         count -= BUNDLE_LANES, from += BUNDLE_LANES, to += BUNDLE_LANES) { \
+      const Bundle a = bundle_load(from);                                   \
+      bundle_store(to, expression);                                         \
+    }                                                                       \
+    if (count != 0) part_of_bundle(name##_row, count, to, from, constants); \
+  }
 
 /* For functions of one or two arguments that have no vector form. */
 #define SCALAR_ROW(name, Argument, Result, expression)                                            \

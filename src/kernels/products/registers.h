@@ -24,13 +24,6 @@ static inline size_t even_piece_run(size_t left, size_t most) {
   return left >= 2 * most ? left / most - 1 : 1;
 }
 
-/* Fixes where a sum is computed. Left free, the compiler goes through one sum at a time, which
- * keeps the weights of every term in registers and spills the sums. */
-ALWAYS_INLINE v128_t in_order(v128_t sum) {
-  __asm__ volatile("" : "+r"(sum));
-  return sum;
-}
-
 /* Hides where a pointer came from. The compiler then keeps it in a register of its own, and reaches
  * its neighbours by constant offsets. */
 ALWAYS_INLINE float* in_register(const float* pointer) {

@@ -1,11 +1,10 @@
 /* softmax(x), along the last axis. */
-#include "kernels/microkernels.h"
+#include "kernels/exponential.h"
 #include "kernels/reductions/reduce.h"
-#include "kernels/simd_math.h"
 #include "runtime/parallel.h"
 
-/* A lane adds up 64 terms in float32 before its sum moves to float64. */
-enum { SUM_CHUNK = 512, CYCLES_PER_VALUE = 4 };
+/* A lane adds up 32 bundles in float32 before its sum moves to float64. */
+enum { SUM_CHUNK = 32 * BUNDLE_LANES, CYCLES_PER_VALUE = 3 };
 
 Status softmax_check(const Node* node) {
   const Operand *x = node->inputs, *out = node->outputs;
@@ -21,25 +20,68 @@ typedef struct {
 } Rows;
 
 /* A NaN may be missed here, but it reaches every output through the sum. */
-static float row_maximum(const float* from, size_t length) {
-  v128_t top = wasm_v128_load(from + length - LANES), other = wasm_v128_load(from);
-  for (size_t at = length % (2 * LANES); at < length; at += 2 * LANES) {
-    top = wasm_f32x4_pmax(top, wasm_v128_load(from + at));
-    other = wasm_f32x4_pmax(other, wasm_v128_load(from + at + LANES));
+static v128_t row_maximum(const float* from, size_t length) {
+  const float* last = from + length - LANES;
+  v128_t top = wasm_v128_load(last);
+  NO_UNROLL
+  for (; length >= BUNDLE_LANES; length -= BUNDLE_LANES, from += BUNDLE_LANES) {
+    const Bundle x = bundle_load(from);
+    top = wasm_f32x4_pmax(
+        top, wasm_f32x4_pmax(wasm_f32x4_pmax(x.at[0], x.at[1]), wasm_f32x4_pmax(x.at[2], x.at[3])));
   }
-  top = wasm_f32x4_pmax(top, other);
-  if (length > 2 * LANES) top = wasm_f32x4_pmax(top, wasm_v128_load(from + LANES));
+  NO_UNROLL
+  for (; from < last; from += LANES) top = wasm_f32x4_pmax(top, wasm_v128_load(from));
   top = wasm_f32x4_pmax(top, swap_halves(top));
-  return wasm_f32x4_extract_lane(wasm_f32x4_pmax(top, swap_neighbours(top)), 0);
+  top = wasm_f32x4_pmax(top, swap_neighbours(top));
+  return wasm_i32x4_shuffle(top, top, 0, 0, 0, 0);
+}
+
+ALWAYS_INLINE v128_t add_bundle(v128_t sum, Bundle x) {
+  const v128_t low = wasm_f32x4_add(x.at[0], x.at[1]), high = wasm_f32x4_add(x.at[2], x.at[3]);
+  return wasm_f32x4_add(sum, wasm_f32x4_add(low, high));
+}
+
+/* The vector at `at` of `count` values. The missing ones have an exponential of zero. */
+ALWAYS_INLINE v128_t load_padded(const float* from, size_t at, size_t count) {
+  if (at >= count) return SPLAT(-INFINITY);
+  return simd_select(first_lanes(count - at), wasm_v128_load(from + at), SPLAT(-INFINITY));
+}
+
+/* Stores exp(x - top) of each value, and returns their sum. */
+static float store_exponentials(const float* from, size_t count, v128_t top, float* to) {
+  v128_t sum = ZEROS;
+  NO_UNROLL
+  for (; count >= BUNDLE_LANES; count -= BUNDLE_LANES, from += BUNDLE_LANES, to += BUNDLE_LANES) {
+    const Bundle e =
+        bundle_exp_negative(EACH(wasm_f32x4_sub(wasm_v128_load(from + i * LANES), top)));
+    bundle_store(to, e);
+    sum = add_bundle(sum, e);
+  }
+  if (count != 0) {
+    const Bundle e =
+        bundle_exp_negative(EACH(wasm_f32x4_sub(load_padded(from, i * LANES, count), top)));
+    UNROLL
+    for (size_t at = 0; at < BUNDLE_LANES; at += LANES) {
+      if (at < count) simd_store_some(to + at, e.at[at / LANES], count - at);
+    }
+    sum = add_bundle(sum, e);
+  }
+  sum = wasm_f32x4_add(sum, swap_halves(sum));
+  return wasm_f32x4_extract_lane(wasm_f32x4_add(sum, swap_neighbours(sum)), 0);
 }
 
 static void scale_row(float* row, size_t length, float scale) {
   const v128_t scales = wasm_f32x4_splat(scale);
-  const v128_t last = wasm_f32x4_mul(wasm_v128_load(row + length - LANES), scales);
-  for (size_t at = 0; at + LANES < length; at += LANES) {
-    wasm_v128_store(row + at, wasm_f32x4_mul(wasm_v128_load(row + at), scales));
+  NO_UNROLL
+  for (; length >= BUNDLE_LANES; length -= BUNDLE_LANES, row += BUNDLE_LANES) {
+    bundle_store(row, EACH(wasm_f32x4_mul(wasm_v128_load(row + i * LANES), scales)));
   }
-  wasm_v128_store(row + length - LANES, last);
+  NO_UNROLL
+  for (; length >= LANES; length -= LANES, row += LANES) {
+    wasm_v128_store(row, wasm_f32x4_mul(wasm_v128_load(row), scales));
+  }
+  NO_UNROLL
+  for (; length != 0; length--) *row++ *= scale;
 }
 
 static void long_rows(const void* context, size_t begin, size_t end, size_t thread) {
@@ -49,30 +91,23 @@ static void long_rows(const void* context, size_t begin, size_t end, size_t thre
   for (size_t row = begin; row < end; row++) {
     const float* from = rows->from + row * length;
     float* to = rows->to + row * length;
-    const float top = row_maximum(from, length);
+    const v128_t top = row_maximum(from, length);
     double sum = 0;
     for (size_t at = 0; at < length; at += SUM_CHUNK) {
-      const size_t bytes = min_size(SUM_CHUNK, length - at) * sizeof(float);
-      float part;
-      XNN_EXP_SUM_KERNEL(bytes, from + at, &top, to + at, &part, NULL);
-      sum += part;
+      sum += store_exponentials(from + at, min_size(SUM_CHUNK, length - at), top, to + at);
     }
     scale_row(to, length, 1 / (float)sum);
   }
 }
 
 ALWAYS_INLINE void softmax_lanes(v128_t block[LANES], size_t length) {
-  v128_t top = block[0], sum = ZEROS;
+  v128_t top = block[0];
   UNROLL
   for (size_t at = 1; at < LANES; at++) top = at < length ? wasm_f32x4_pmax(top, block[at]) : top;
+  const Bundle e = bundle_exp(EACH(i < length ? wasm_f32x4_sub(block[i], top) : SPLAT(-INFINITY)));
+  const v128_t scale = wasm_f32x4_div(SPLAT(1.0f), add_bundle(ZEROS, e));
   UNROLL
-  for (size_t at = 0; at < LANES; at++) {
-    block[at] = at < length ? simd_exp(wasm_f32x4_sub(block[at], top)) : ZEROS;
-    sum = wasm_f32x4_add(sum, block[at]);
-  }
-  const v128_t scale = wasm_f32x4_div(SPLAT(1.0f), sum);
-  UNROLL
-  for (size_t at = 0; at < LANES; at++) block[at] = wasm_f32x4_mul(block[at], scale);
+  for (size_t at = 0; at < LANES; at++) block[at] = wasm_f32x4_mul(e.at[at], scale);
 }
 
 /* Rows that fit one vector are transposed, so that each lane works on a row of its own. */
