@@ -13,29 +13,32 @@ import {
 } from '@tensorflow/tfjs-core';
 import { Fn } from '../generated/ops.js';
 import { activate, apply, applyAsFloat, asFloat, cast, clamp } from './elementwise.js';
-import { check, floatBits, kernel } from './kernel.js';
+import { check, floatBits, kernel, type TensorInfo } from './kernel.js';
 
 const activation = (name: string, kind: backend_util.Activation) =>
   kernel<UnaryInputs>(name, (context, { x }) => activate(context, x, kind));
 
 const seluScales = [backend_util.SELU_SCALE, backend_util.SELU_SCALEALPHA].map(floatBits);
 
-/** Only the last two steps touch x. The planner folds them into a convolution that made it. */
+/** The factor is as small as the statistics. The planner folds the rest into a product that made x. */
 const batchNormConfig = kernel<FusedBatchNormInputs, Partial<FusedBatchNormAttrs>>(
   'FusedBatchNorm',
   (context, { x, mean, variance, scale, offset }, { varianceEpsilon }) => {
-    const float = (tensor: typeof x) => asFloat(context, tensor);
-    const factor = apply(
-      context,
-      Fn.divideByDeviation,
-      [scale ? float(scale) : context.upload([1], [], 'float32'), float(variance)],
-      'float32',
-      [floatBits(varianceEpsilon ?? 0.001)],
-    );
-    const centred = apply(context, Fn.subtract, [float(x), float(mean)], 'float32');
+    const call = (fn: Fn, args: TensorInfo[], constants?: number[]) =>
+      apply(
+        context,
+        fn,
+        args.map((arg) => asFloat(context, arg)),
+        'float32',
+        constants,
+      );
+    const epsilon = [floatBits(varianceEpsilon ?? 0.001)];
+    const factor = scale
+      ? call(Fn.divideByDeviation, [scale, variance], epsilon)
+      : call(Fn.rsqrt, [call(Fn.shift, [variance], epsilon)]);
     const y = offset
-      ? apply(context, Fn.multiplyAdd, [centred, factor, float(offset)], 'float32')
-      : apply(context, Fn.multiply, [centred, factor], 'float32');
+      ? call(Fn.normalize, [x, mean, factor, offset])
+      : call(Fn.multiply, [call(Fn.subtract, [x, mean]), factor]);
     check(
       util.sizeFromShape(y.shape) === util.sizeFromShape(x.shape),
       () => `the mean, variance, scale and offset must broadcast to x, which is [${x.shape}]`,

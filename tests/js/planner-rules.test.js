@@ -216,7 +216,14 @@ rule(
   'batch norm folds',
   [image, depthwiseFilter, vector, vector, vector],
   (x, w, mean, spread, scale) => tf.batchNorm(depthwise(x, w), mean, tf.abs(spread), mean, scale),
-  ['abs + divide_by_deviation', 'depthwise(subtract, multiply_add)'],
+  ['abs + divide_by_deviation', 'depthwise(normalize)'],
+);
+
+rule(
+  'batch norm with no scale or offset folds',
+  [image, filter, vector, vector],
+  (x, w, mean, spread) => tf.batchNorm(conv(x, w), mean, tf.abs(spread)),
+  ['abs + shift + rsqrt', 'conv(subtract, multiply)'],
 );
 
 rule(

@@ -11,7 +11,7 @@ typedef enum {
   FUNCTION_COUNT
 } Function;
 
-enum { MAX_ARITY = 3, ROW_MULTIPLE = 4 };
+enum { MAX_ARITY = 4, ROW_MULTIPLE = 4 };
 
 typedef union {
   float f32;
@@ -20,7 +20,7 @@ typedef union {
 
 /* `count` is a positive multiple of ROW_MULTIPLE, and the last lanes may hold garbage. `out` may
  * be the very same row as an argument. Arguments past the arity are not read. */
-typedef void RowFunction(size_t count, void* out, const void* a, const void* b, const void* c,
+typedef void RowFunction(size_t count, void* out, const void* const* arguments,
                          const Constant constants[2]);
 
 #define FUNCTION(name, ...) RowFunction name##_row;

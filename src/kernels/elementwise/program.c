@@ -177,7 +177,7 @@ static const int32_t* run_block(const Program* program, size_t start, size_t cou
   int32_t* target = NULL;
   for (size_t index = 0; index < program->count; index++) {
     const Instruction* instruction = &program->code[index];
-    const void* arguments[MAX_ARITY] = {0};
+    const void* arguments[MAX_ARITY];
     for (size_t i = 0; i < instruction->arity; i++) {
       arguments[i] =
           fetch(&instruction->arguments[i], start, count, given, workspace, workspace->gathered[i]);
@@ -187,8 +187,7 @@ static const int32_t* run_block(const Program* program, size_t start, size_t cou
                                     : instruction->constants;
     const bool last = index + 1 == program->count;
     target = last && out != NULL ? out : workspace->registers[instruction->target];
-    instruction->row(round_up(count, ROW_MULTIPLE), target, arguments[0], arguments[1],
-                     arguments[2], constants);
+    instruction->row(round_up(count, ROW_MULTIPLE), target, arguments, constants);
   }
   return target;
 }

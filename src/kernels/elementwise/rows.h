@@ -1,5 +1,5 @@
 /* The loops behind the rows. Each macro defines `name_row` from an expression of the arguments
- * a, b, c and the constants k0, k1. */
+ * a, b, c, d and the constants k0, k1. */
 #pragma once
 
 #include "kernels/bundle.h"
@@ -13,7 +13,7 @@ enum {
 #undef FUNCTION
 };
 
-typedef v128_t VectorFunction(v128_t a, v128_t b, v128_t c, v128_t k0, v128_t k1);
+typedef v128_t VectorFunction(v128_t a, v128_t b, v128_t c, v128_t d, v128_t k0, v128_t k1);
 
 typedef struct {
   char* out;
@@ -30,40 +30,42 @@ ALWAYS_INLINE void advance_row(RowCursor* at, VectorFunction function, size_t ar
     const v128_t a = wasm_v128_load(at->arguments[0] + offset);
     const v128_t b = arity > 1 ? wasm_v128_load(at->arguments[1] + offset) : a;
     const v128_t c = arity > 2 ? wasm_v128_load(at->arguments[2] + offset) : a;
-    wasm_v128_store(at->out + offset, function(a, b, c, at->k0, at->k1));
+    const v128_t d = arity > 3 ? wasm_v128_load(at->arguments[3] + offset) : a;
+    wasm_v128_store(at->out + offset, function(a, b, c, d, at->k0, at->k1));
   }
   at->out += vectors * sizeof(v128_t);
   UNROLL
   for (size_t i = 0; i < arity; i++) at->arguments[i] += vectors * sizeof(v128_t);
 }
 
-ALWAYS_INLINE void vector_row(RowCursor at, size_t count, VectorFunction function, size_t arity,
+ALWAYS_INLINE void vector_row(size_t count, void* out, const void* const* arguments,
+                              const Constant constants[2], VectorFunction function, size_t arity,
                               size_t unroll) {
+  RowCursor at = {
+      out, {0}, wasm_v128_load32_splat(constants), wasm_v128_load32_splat(constants + 1)};
+  UNROLL
+  for (size_t i = 0; i < arity; i++) at.arguments[i] = arguments[i];
   if (unroll > 1) {
-#pragma clang loop unroll(disable)
+    NO_UNROLL
     for (; count >= unroll * LANES; count -= unroll * LANES) {
       advance_row(&at, function, arity, unroll);
     }
   }
-#pragma clang loop unroll(disable)
+  NO_UNROLL
   for (; count != 0; count -= LANES) advance_row(&at, function, arity, 1);
 }
 
-#define ROW(name)                                                                       \
-  void name##_row(size_t count, void* out, const void* a_row, UNUSED const void* b_row, \
-                  UNUSED const void* c_row, UNUSED const Constant constants[2])
+#define ROW(name)                                                        \
+  void name##_row(size_t count, void* out, const void* const* arguments, \
+                  UNUSED const Constant constants[2])
 
-#define UNROLLED_ROW(name, unroll, expression)                                       \
-  ALWAYS_INLINE v128_t name##_of_vectors(v128_t a, UNUSED v128_t b, UNUSED v128_t c, \
-                                         UNUSED v128_t k0, UNUSED v128_t k1) {       \
-    return expression;                                                               \
-  }                                                                                  \
-  ROW(name) {                                                                        \
-    const RowCursor start = {out,                                                    \
-                             {a_row, b_row, c_row},                                  \
-                             wasm_v128_load32_splat(constants),                      \
-                             wasm_v128_load32_splat(constants + 1)};                 \
-    vector_row(start, count, name##_of_vectors, ARITY_##name, unroll);               \
+#define UNROLLED_ROW(name, unroll, expression)                                                  \
+  ALWAYS_INLINE v128_t name##_of_vectors(v128_t a, UNUSED v128_t b, UNUSED v128_t c,            \
+                                         UNUSED v128_t d, UNUSED v128_t k0, UNUSED v128_t k1) { \
+    return expression;                                                                          \
+  }                                                                                             \
+  ROW(name) {                                                                                   \
+    vector_row(count, out, arguments, constants, name##_of_vectors, ARITY_##name, unroll);      \
   }
 
 /* For functions so cheap that the loop itself would show. */
@@ -76,7 +78,7 @@ static inline void part_of_bundle(RowFunction* row, size_t count, float* out, co
                                   const Constant constants[2]) {
   float whole[BUNDLE_LANES];
   bundle_store(whole, EACH(wasm_v128_load(a + (i * LANES < count ? i * LANES : 0))));
-  row(BUNDLE_LANES, whole, whole, NULL, NULL, constants);
+  row(BUNDLE_LANES, whole, (const void*[]){whole}, constants);
   NO_UNROLL
   for (size_t at = 0; at < count; at += LANES) {
     wasm_v128_store(out + at, in_order(wasm_v128_load(whole + at)));
@@ -86,7 +88,7 @@ static inline void part_of_bundle(RowFunction* row, size_t count, float* out, co
 /* For long functions of one argument, which is a bundle. */
 #define BUNDLE_ROW(name, expression)                                        \
   ROW(name) {                                                               \
-    const float* from = a_row;                                              \
+    const float* from = arguments[0];                                       \
     float* to = out;                                                        \
     NO_UNROLL                                                               \
     for (; count >= BUNDLE_LANES;                                           \
@@ -100,9 +102,10 @@ static inline void part_of_bundle(RowFunction* row, size_t count, float* out, co
 /* For functions of one or two arguments that have no vector form. */
 #define SCALAR_ROW(name, Argument, Result, expression)                                            \
   ROW(name) {                                                                                     \
+    const Argument *a_row = arguments[0], *b_row = arguments[ARITY_##name - 1];                   \
     _Pragma("clang loop unroll(disable) vectorize(disable)") for (size_t i = 0; i < count; i++) { \
-      const Argument a = ((const Argument*)a_row)[i];                                             \
-      UNUSED const Argument b = ARITY_##name > 1 ? ((const Argument*)b_row)[i] : a;               \
+      const Argument a = a_row[i];                                                                \
+      UNUSED const Argument b = b_row[i];                                                         \
       ((Result*)out)[i] = expression;                                                             \
     }                                                                                             \
   }

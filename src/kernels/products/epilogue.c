@@ -29,12 +29,14 @@ static bool compose(const Node* member, uint32_t slot, size_t channels, float* s
     } else if (function == FUNCTION_divide) {
       s = wasm_f32x4_div(s, value);
       b = wasm_f32x4_div(b, value);
-    } else {
+    } else if (function == FUNCTION_multiply) {
       s = wasm_f32x4_mul(s, value);
       b = wasm_f32x4_mul(b, value);
-    }
-    if (function == FUNCTION_multiply_add) {
-      b = wasm_f32x4_add(b, channels_at(&member->inputs[2], channel));
+    } else {
+      const v128_t factor = channels_at(&member->inputs[2], channel);
+      s = wasm_f32x4_mul(s, factor);
+      b = wasm_f32x4_add(wasm_f32x4_mul(wasm_f32x4_sub(b, value), factor),
+                         channels_at(&member->inputs[3], channel));
     }
     wasm_v128_store(scale + channel, s);
     wasm_v128_store(bias + channel, b);

@@ -67,13 +67,11 @@ static bool can_fold_operand(const Graph* graph, const Node* product, const Oper
 
 /* How many of a function's first inputs it is a scale and a bias of. */
 static size_t linear_inputs(Function function) {
-  if (function == FUNCTION_subtract || function == FUNCTION_divide) return 1;
-  const bool commutes = function == FUNCTION_add || function == FUNCTION_multiply ||
-                        function == FUNCTION_multiply_add;
-  return commutes ? 2 : 0;
+  if (function == FUNCTION_add || function == FUNCTION_multiply) return 2;
+  return function == FUNCTION_subtract || function == FUNCTION_divide ||
+         function == FUNCTION_normalize;
 }
 
-/* Batch norm is a subtraction and a multiply-add, so it folds in two goes. */
 bool fold_scale_or_bias(Graph* graph, Step* step) {
   const Node* node = step->node;
   if (node->op != OP_elementwise) return false;
