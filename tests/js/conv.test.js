@@ -20,11 +20,12 @@ function drawPadding(random, rank) {
   return { pad: [[0, 0], ...random.list(rank, () => random.shape(2, 0, 3)), [0, 0]] };
 }
 
-function drawLayer(random, { rank = 2, depthwise = false, longest = 12 }) {
+function drawLayer(random, { rank = 2, depthwise = false, longest = 12, column = false }) {
   const taps = random.list(rank, () => random.pick(rank === 2 ? [1, 2, 3, 3, 4, 5] : [1, 2, 3]));
   const dilations = random.shape(rank, 1, random.chance(0.25) ? 3 : 1);
   const strides = random.shape(rank, 1, random.pick([1, 2, 4]));
   const spatial = taps.map((size, axis) => (size - 1) * dilations[axis] + random.int(1, longest));
+  if (column) taps[rank - 1] = spatial[rank - 1] = 1;
   const inputs = random.pick(channelCounts);
   const outputs = random.pick(depthwise ? [1, 1, 1, 2, 5] : channelCounts);
   const special = random.chance(0.2) ? 0.01 : 0;
@@ -95,6 +96,36 @@ sweep('depthwise convolution with unrolled windows', 300, (random) => {
     attrs: {
       strides: random.shape(2, 1, 2),
       dilations: [1, 1],
+      depthwise: true,
+      pad: [[0, 0], ...margins, [0, 0]],
+    },
+  });
+});
+
+// A span takes pixels a dilation apart, and the ring holds the rows between taps up to 4 apart.
+sweep('dilated and wide depthwise windows', 300, (random) => {
+  const taps = [random.pick([1, 3, 3, 5]), random.pick([1, 2, 3, 3, 3, 5, 5, 6, 7, 11])];
+  const dilations = [random.pick([1, 2, 4, 5]), random.pick([1, 2, 2, 3, 4, 7])];
+  const reach = taps.map((size, axis) => (size - 1) * dilations[axis]);
+  const margins = reach.map((cells) =>
+    random.list(2, () => random.pick([cells >> 1, cells >> 1, random.int(0, (cells >> 1) + 2)])),
+  );
+  const spatial = reach.map((cells, axis) => {
+    const least = Math.max(1, cells + 1 - margins[axis][0] - margins[axis][1]);
+    return least + random.int(0, axis === 0 ? 11 : random.pick([8, 26 * dilations[1]]));
+  });
+  const channels = random.pick([3, 4, 6, 8]);
+  const special = () => random.pick([0, 0, 0, 0.01]);
+  return drawFused(random, 'FusedDepthwiseConv2D', {
+    x: random.tensor([random.pick([1, 1, 2]), ...spatial, channels], 'float32', {
+      special: special(),
+    }),
+    filter: random.tensor([...taps, channels, random.pick([1, 1, 2])], 'float32', {
+      special: special(),
+    }),
+    attrs: {
+      strides: [1, random.pick([1, 1, 1, 2])],
+      dilations,
       depthwise: true,
       pad: [[0, 0], ...margins, [0, 0]],
     },
@@ -272,6 +303,17 @@ sweepGradients('Conv3DBackpropInputV2', 'Conv3DBackpropFilterV2', 30, { rank: 3,
 sweepGradients('DepthwiseConv2dNativeBackpropInput', 'DepthwiseConv2dNativeBackpropFilter', 100, {
   depthwise: true,
 });
+
+// An image one cell wide is turned on its side, unless padding widens it.
+for (const [name, depthwise] of [
+  ['Conv2D', false],
+  ['DepthwiseConv2dNative', true],
+]) {
+  const kind = { depthwise, longest: 30, column: true };
+  const fused = depthwise ? 'FusedDepthwiseConv2D' : 'FusedConv2D';
+  sweep(`${fused} of a column`, 60, (random) => drawFused(random, fused, drawLayer(random, kind)));
+  sweepGradients(`${name}BackpropInput`, `${name}BackpropFilter`, 40, kind);
+}
 
 sweep('transposed convolution whose windows lie side by side, or nearly', 80, (random) => {
   const taps = random.shape(2, 2, 4);

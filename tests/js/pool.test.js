@@ -20,6 +20,10 @@ function drawPooling(random, spatial, { square = random.chance(0.4), pads = [0, 
   const rounding =
     typeof pad === 'number' ? random.pick([undefined, 'floor', 'round', 'ceil']) : undefined;
   const lengths = size.map((length) => length + random.int(0, spatial === 2 ? 5 : 2));
+  // An image one cell wide is turned on its side.
+  if (!square && random.chance(0.15)) {
+    size[spatial - 1] = strides[spatial - 1] = lengths[spatial - 1] = 1;
+  }
   const shape = [random.int(1, 2), ...lengths, random.pick(channelEdges)];
   return { shape, args: [size, strides, pad, rounding] };
 }

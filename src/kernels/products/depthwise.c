@@ -6,6 +6,7 @@
  * band of finished rows, so that the wide tensors between them never reach memory. */
 #include <string.h>
 
+#include "kernels/layout/copy_plane.h"
 #include "kernels/products/conv.h"
 #include "kernels/products/dense.h"
 #include "kernels/products/depthwise_pixels.h"
@@ -24,9 +25,10 @@ typedef struct {
   const float* in;
   Epilogue epilogue;
   DepthwiseRow row;
-  bool staged;              /* Whether rows go through the ring. */
-  bool prefetches;          /* If not, whether each is prefetched. */
-  size_t ring_pixels, lead; /* A row of the ring, and the padding at its start. */
+  bool staged;                 /* Whether rows go through the ring. */
+  bool prefetches;             /* If not, whether each is prefetched. */
+  size_t ring_pixels, lead;    /* A row of the ring, and the padding at its start. */
+  size_t ring_rows, ring_step; /* It has a place for one of every `ring_step` rows of a window. */
   size_t ring_stride, band_rows, band_floats;
   const Dense *expand, *project;
   float* out;
@@ -46,19 +48,21 @@ Status depthwise_check(const Node* node) {
 }
 
 static Workspace workspace_of(const Job* job, size_t thread) {
-  const size_t height = job->window.axes[HEIGHT].size;
   float* ring = thread_scratch(job->scratch, thread);
-  float* band = ring + height * job->ring_stride;
+  float* band = ring + job->ring_rows * job->ring_stride;
   size_t* held = (size_t*)(band + job->band_floats);
-  return (Workspace){ring, band, held, (const float**)(held + height)};
+  return (Workspace){ring, band, held, (const float**)(held + job->ring_rows)};
 }
 
 /* Repeats each of `count` values `times` times. */
 static void repeat_values(const float* from, size_t count, size_t times, float* to) {
-  for (size_t i = 0; i < count; i++, to += times) {
-    const v128_t value = wasm_v128_load32_splat(from + i);
-    for (size_t j = 0; j < times; j += LANES) simd_store_some(to + j, value, times - j);
-  }
+  copy_plane((Plane){
+      .to = (Address)to,
+      .from = (Address)from,
+      .rows = {count, times * sizeof(float), sizeof(float)},
+      .columns = {times, sizeof(float), 0},
+      .cell_bytes = sizeof(float),
+  });
 }
 
 static void stage_row(const Job* job, size_t row, float* to) {
@@ -98,7 +102,7 @@ static const float* input_row(const Job* job, const Workspace* workspace, size_t
   const size_t row = image * height->in + y;
   const size_t row_floats = job->window.axes[WIDTH].in * pixel_floats;
   if (!job->staged && !job->prefetches) return job->in + row * row_floats;
-  const size_t place = y / height->dilation % height->size;
+  const size_t place = y / job->ring_step % job->ring_rows;
   const bool is_new = workspace->held[place] != row + 1;
   workspace->held[place] = row + 1;
   if (!job->staged) {
@@ -193,11 +197,13 @@ static Status prepare_weights(const Operand* filter, Job* job) {
 static bool pixels_collide(const Job* job) {
   enum { FEWEST_BYTES = 512, WAY_BYTES = 4 << 10, CACHE_BYTES = 32 << 10 };
   const WindowAxis *height = &job->window.axes[HEIGHT], *width = &job->window.axes[WIDTH];
-  const size_t alignment = (size_t)1 << __builtin_ctz(job->row.in_stride.bytes | WAY_BYTES);
+  const size_t spacing = span_spacing(width, job->row.channels);
+  const size_t alignment = (size_t)1
+                           << __builtin_ctz(spacing * job->row.in_stride.bytes | WAY_BYTES);
   if (alignment < FEWEST_BYTES || height->size > height->in || width->stride > width->size)
     return false;
-  const uint64_t columns =
-      (uint64_t)(min_size(width->out, MOST_PIXELS) - 1) * width->stride + width->size;
+  const size_t pixels = min_size(divide_up(width->out, spacing), MOST_PIXELS);
+  const uint64_t columns = (uint64_t)(pixels - 1) * width->stride + width->size;
   return columns * height->size > CACHE_BYTES / alignment;
 }
 
@@ -232,8 +238,18 @@ static void choose_rows(const Operand* filter, Job* job) {
   job->ring_pixels = pixels;
 }
 
+/* The next output rows need the rows between the taps of a dilated window. A ring that would grow
+ * long with those holds the taps alone, and is filled anew for each output row. */
+static void size_ring(Job* job) {
+  enum { MOST_HELD_DILATION = 4 };
+  const WindowAxis* height = &job->window.axes[HEIGHT];
+  job->ring_step = height->dilation <= MOST_HELD_DILATION ? 1 : height->dilation;
+  job->ring_rows = (size_t)(height->size - 1) * height->dilation / job->ring_step + 1;
+}
+
 static Status prepare_workspaces(Job* job) {
-  const size_t height = job->window.axes[HEIGHT].size;
+  size_ring(job);
+  const size_t height = job->ring_rows;
   const size_t width = job->window.axes[WIDTH].out;
   const size_t channels = job->epilogue.channels;
   const size_t line = CACHE_LINE / sizeof(float);

@@ -2,9 +2,9 @@
 
 #include "kernels/products/registers.h"
 
-enum { MOST_PIXELS_OF_SMALL_TILE = 6, WIDEST_UNROLLED = 5 };
+enum { MOST_PIXELS_OF_SMALL_TILE = 6, WIDEST_UNROLLED = 5, TAPS_IN_A_PIECE = 3 };
 
-/* Some neighbouring pixels of the output. */
+/* Some pixels of the output, each `out_stride` from the last. */
 typedef struct {
   ptrdiff_t in_offset; /* Of the first window, in each row of the input. */
   size_t front, back;  /* How many columns at either end of the windows are missing padding. */
@@ -33,18 +33,32 @@ ALWAYS_INLINE void add_unrolled_row(const float* in, Stride pixel_stride, const 
   }
 }
 
+/* A window of any width, a few taps at a time. */
+ALWAYS_INLINE void add_row_in_pieces(const DepthwiseRow* row, const float* in, const float* weights,
+                                     size_t stride, size_t pixels, v128_t* sums) {
+  const Stride pixel_stride = row->in_stride;
+  size_t left = row->width->size;
+  NO_UNROLL
+  for (; left >= TAPS_IN_A_PIECE; left -= TAPS_IN_A_PIECE, weights += TAPS_IN_A_PIECE * LANES) {
+    add_unrolled_row(in, pixel_stride, in_register(weights), (Span){0}, TAPS_IN_A_PIECE, stride,
+                     pixels, sums);
+    in = advance(in, (Stride){TAPS_IN_A_PIECE * pixel_stride.bytes});
+  }
+  NO_UNROLL
+  for (; left != 0; left--, weights += LANES, in = advance(in, pixel_stride)) {
+    add_unrolled_row(in, (Stride){stride * pixel_stride.bytes}, weights, (Span){0}, 1, 1, pixels,
+                     sums);
+  }
+}
+
 ALWAYS_INLINE void add_any_row(const DepthwiseRow* row, const float* in, const float* weights,
                                size_t pixels, v128_t* sums) {
-  const size_t pixel_step = row->width->stride * in_pixel_floats(row);
-  const size_t tap_step = row->width->dilation * in_pixel_floats(row);
+  const Stride pixel_step = {row->width->stride * row->in_stride.bytes};
+  const Stride tap_step = {row->width->dilation * row->in_stride.bytes};
   NO_UNROLL
-  for (size_t tap = 0; tap < (size_t)row->width->size; tap++) {
-    const v128_t weight = wasm_v128_load(weights + tap * LANES);
-    UNROLL
-    for (size_t pixel = 0; pixel < pixels; pixel++) {
-      const v128_t value = wasm_v128_load(in + tap * tap_step + pixel * pixel_step);
-      sums[pixel] = simd_madd(value, weight, sums[pixel]);
-    }
+  for (size_t left = row->width->size; left != 0; left--, weights += LANES) {
+    add_unrolled_row(in, pixel_step, weights, (Span){0}, 1, 1, pixels, sums);
+    in = advance(in, tap_step);
   }
 }
 
@@ -62,7 +76,8 @@ ALWAYS_INLINE void store_pixels(const DepthwiseRow* row, v128_t* sums, size_t pi
   }
 }
 
-/* Computes all channels of a span. Zero `taps` stands for any window. */
+/* Computes all channels of a span. Zero `taps` stands for any width, and zero `stride` for any
+ * window. */
 ALWAYS_INLINE void compute_pixels(const DepthwiseRow* row, Span span, size_t taps, size_t stride,
                                   size_t pixels) {
   const size_t channels = row->channels;
@@ -82,6 +97,8 @@ ALWAYS_INLINE void compute_pixels(const DepthwiseRow* row, Span span, size_t tap
       const float* in = *rows + span.in_offset + channel;
       if (taps != 0) {
         add_unrolled_row(in, pixel_stride, in_register(weights), span, taps, stride, pixels, sums);
+      } else if (stride != 0) {
+        add_row_in_pieces(row, in, weights, stride, pixels, sums);
       } else {
         add_any_row(row, in, weights, pixels, sums);
       }
@@ -113,12 +130,12 @@ ALWAYS_INLINE void compute_squares(const DepthwiseRow* row, Span span, size_t ta
     }
     store_pixels(row, sums, pixels, advance(span.out, channel));
     channel.bytes += sizeof(v128_t);
-  } while (channel.bytes != row->out_stride.bytes);
+  } while (channel.bytes != row->channels * sizeof(float));
 }
 
 ALWAYS_INLINE Span next_span(const DepthwiseRow* row, Span span, size_t pixels) {
   span.in_offset += (ptrdiff_t)(pixels * row->width->stride * in_pixel_floats(row));
-  span.out += pixels * row->channels;
+  span.out = advance(span.out, (Stride){pixels * row->out_stride.bytes});
   return span;
 }
 
@@ -140,10 +157,12 @@ typedef void PixelKernel(const DepthwiseRow* row, const Span* first, size_t span
 #define LONG_SPANS(X, ...) X(__VA_ARGS__, 5) X(__VA_ARGS__, 6) X(__VA_ARGS__, 7) X(__VA_ARGS__, 8)
 #define ALL_SPANS(X, ...) \
   X(__VA_ARGS__, 1) X(__VA_ARGS__, 2) X(__VA_ARGS__, 3) X(__VA_ARGS__, 4) LONG_SPANS(X, __VA_ARGS__)
+#define ANY_WINDOWS(SPANS, ...) \
+  SPANS(__VA_ARGS__, 0, 0) SPANS(__VA_ARGS__, 0, 1) SPANS(__VA_ARGS__, 0, 2)
 #define UNROLLED_WINDOWS(SPANS, ...) \
   SPANS(__VA_ARGS__, 3, 1) SPANS(__VA_ARGS__, 3, 2) SPANS(__VA_ARGS__, 5, 1) SPANS(__VA_ARGS__, 5, 2)
 // clang-format on
-#define PIXEL_KERNELS(X) ALL_SPANS(X, pixels, 0, 0) UNROLLED_WINDOWS(ALL_SPANS, X, pixels)
+#define PIXEL_KERNELS(X) ANY_WINDOWS(ALL_SPANS, X, pixels) UNROLLED_WINDOWS(ALL_SPANS, X, pixels)
 #define SQUARE_KERNELS(X) UNROLLED_WINDOWS(LONG_SPANS, X, squares)
 
 PIXEL_KERNELS(KERNEL)
@@ -154,46 +173,89 @@ static PixelKernel* const square_kernels[] = {SQUARE_KERNELS(NAME)};
 
 enum { LONG_SPAN = 5, LONG_SPANS_PER_WINDOW = MOST_PIXELS - LONG_SPAN + 1 };
 
-/* Its place among the unrolled windows, counted from one; or zero. */
-static size_t window_kind(const WindowAxis* width) {
-  if (width->dilation != 1 || width->stride > 2) return 0;
-  return width->size == 3 || width->size == 5 ? width->size - 3 + width->stride : 0;
+/* At stride 1, pixels that lie a dilation apart share inputs as neighbours do without one. Under
+ * four channels a store runs into the next pixel, so the pixels have to go in order. */
+static bool shares_inputs(const WindowAxis* width, size_t channels) {
+  if (width->dilation == 1) return width->stride <= 2;
+  return width->stride == 1 && width->dilation < width->in && channels >= LANES;
+}
+
+size_t span_spacing(const WindowAxis* width, size_t channels) {
+  return shares_inputs(width, channels) ? width->dilation : 1;
+}
+
+/* The kernels come in this order. All but the first are pairs, for strides 1 and 2. */
+enum { ANY_WINDOW, ANY_WIDTH, THREE_WIDE = ANY_WIDTH + 2, FIVE_WIDE = THREE_WIDE + 2 };
+
+static size_t window_kind(const WindowAxis* width, size_t channels) {
+  if (!shares_inputs(width, channels)) return ANY_WINDOW;
+  const size_t pair = width->size == 3 ? THREE_WIDE : width->size == 5 ? FIVE_WIDE : ANY_WIDTH;
+  return pair + width->stride - 1;
 }
 
 bool can_skip_padding(const WindowAxis* width, size_t channels) {
-  const int32_t most = width->size / 2;
-  return window_kind(width) != 0 && channels >= LANES && width->pad <= most &&
+  const int32_t most = width->size / 2 * width->dilation;
+  return window_kind(width, channels) >= THREE_WIDE && channels >= LANES && width->pad <= most &&
          window_overhang(width, width->out - 1) <= most;
 }
 
-static Span span_of(const DepthwiseRow* row, int32_t x, size_t count, float* out) {
-  const int32_t origin = window_origin(row->width, x);
+/* How many columns of a span lie in so many pixels of padding. */
+ALWAYS_INLINE size_t padded_columns(int32_t pixels, size_t spacing) {
+  return pixels > 0 ? divide_up(pixels, spacing) : 0;
+}
+
+ALWAYS_INLINE Span span_of(const DepthwiseRow* row, size_t x, size_t count, size_t spacing,
+                           float* out) {
+  const int32_t origin = window_origin(row->width, (int32_t)x);
   Span span = {.in_offset = origin * (ptrdiff_t)in_pixel_floats(row),
                .out = out + x * row->channels};
   if (row->skips_padding) {
-    const int32_t beyond = window_overhang(row->width, x + (int32_t)count - 1);
-    span.front = origin < 0 ? -origin : 0;
-    span.back = beyond > 0 ? beyond : 0;
+    const int32_t last = (int32_t)(x + (count - 1) * spacing);
+    span.front = padded_columns(-origin, spacing);
+    span.back = padded_columns(window_overhang(row->width, last), spacing);
   }
   return span;
 }
 
-void depthwise_pixels(const DepthwiseRow* row, float* out) {
-  const size_t kind = window_kind(row->width);
+/* Computes every `spacing`th pixel from `x` on. `spaced` is the row with strides to match. */
+ALWAYS_INLINE void compute_spans(const DepthwiseRow* row, const DepthwiseRow* spaced, size_t x,
+                                 size_t spacing, float* out) {
+  const size_t kind = window_kind(row->width, row->channels);
   const size_t taps = row->width->size;
   const size_t most = large_tiles ? MOST_PIXELS : MOST_PIXELS_OF_SMALL_TILE;
   /* An engine that wants small tiles spills five rows that are unrolled together. */
-  const bool squares = kind != 0 && (large_tiles || taps == 3) && row->channels % LANES == 0 &&
-                       row->row_count == taps && row->group_floats == (1 + taps * taps) * LANES;
-  for (int32_t x = row->whole.begin; x < row->whole.end;) {
-    const size_t count = even_piece(row->whole.end - x, most);
-    const Span span = span_of(row, x, count, out);
-    const size_t spans = span.front == 0 ? even_piece_run(row->whole.end - x, most) : 1;
+  const bool squares = kind >= THREE_WIDE && (large_tiles || taps == 3) &&
+                       row->channels % LANES == 0 && row->row_count == taps &&
+                       row->group_floats == (1 + taps * taps) * LANES;
+  for (size_t left = divide_up(row->whole.end - x, spacing); left != 0;) {
+    const size_t count = even_piece(left, most);
+    const Span span = span_of(row, x, count, spacing, out);
+    const size_t spans = span.front == 0 ? even_piece_run(left, most) : 1;
     if (squares && count >= LONG_SPAN) {
-      square_kernels[(kind - 1) * LONG_SPANS_PER_WINDOW + count - LONG_SPAN](row, &span, spans);
+      const size_t index = (kind - THREE_WIDE) * LONG_SPANS_PER_WINDOW + count - LONG_SPAN;
+      square_kernels[index](spaced, &span, spans);
     } else {
-      pixel_kernels[kind * MOST_PIXELS + count - 1](row, &span, spans);
+      pixel_kernels[kind * MOST_PIXELS + count - 1](spaced, &span, spans);
     }
-    x += (int32_t)(spans * count);
+    left -= spans * count;
+    x += spans * count * spacing;
+  }
+}
+
+__attribute__((noinline)) static void compute_spaced_spans(const DepthwiseRow* row, size_t spacing,
+                                                           float* out) {
+  DepthwiseRow spaced = *row;
+  spaced.in_stride.bytes *= spacing;
+  spaced.out_stride.bytes *= spacing;
+  const size_t end = min_size(row->whole.begin + spacing, row->whole.end);
+  for (size_t x = row->whole.begin; x < end; x++) compute_spans(row, &spaced, x, spacing, out);
+}
+
+void depthwise_pixels(const DepthwiseRow* row, float* out) {
+  const size_t spacing = span_spacing(row->width, row->channels);
+  if (spacing == 1) {
+    compute_spans(row, row, row->whole.begin, 1, out);
+  } else {
+    compute_spaced_spans(row, spacing, out);
   }
 }

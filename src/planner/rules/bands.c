@@ -25,7 +25,8 @@ bool expand_by_rows(Graph* graph, Step* step) {
   if (expand == NULL || !same_shape(expand->node->outputs, wide)) return false;
   if (!is_worth_banding(graph, expand->node, wide) || depthwise->inputs[1].dims[3] != 1)
     return false;
-  /* A dilated window would make each row many times. So do threads, where their shares meet. */
+  /* A dilated window would hold too many rows, or make each many times. Threads make a row twice
+   * where their shares meet. */
   const Window window = window_of(depthwise, wide, depthwise->outputs);
   const WindowAxis* height = &window.axes[HEIGHT];
   const uint64_t repeated_rows = (uint64_t)(thread_count() - 1) * (height->size - 1);
