@@ -145,13 +145,13 @@ static Tile after_columns(Tile tile, size_t count) {
   return (Tile){tile.first_row, tile.rows, tile.first_column + count, tile.columns - count};
 }
 
-static bool can_unroll(const Product* product, size_t run_length) {
-  return large_tiles && !product->narrow && run_length >= UNROLLED_TERMS;
+static bool can_unroll(const Product* product) {
+  return large_tiles && !product->narrow && product->depth >= UNROLLED_TERMS;
 }
 
 /* Whether the unrolled loops take a block. If so, it is cut to whole panels. */
-static bool cut_for_unrolled(const Product* product, size_t run_length, Tile* block) {
-  if (!can_unroll(product, run_length) || block->columns < WIDE_PANEL) return false;
+static bool cut_for_unrolled(const Product* product, Tile* block) {
+  if (!can_unroll(product) || block->columns < WIDE_PANEL) return false;
   block->columns -= block->columns % WIDE_PANEL;
   return true;
 }
@@ -183,12 +183,11 @@ static bool multiply(const Product* product, const ShortTail* tail, Tile tile, c
   if (skipping == 0 && product->weight_list != NULL) {
     skipping = multiply_pruned(product, tile, left, left_stride, out, out_stride);
   }
-  if (skipping != 0 || tile.columns % WIDE_PANEL != 0 || !can_unroll(product, product->depth))
-    tail = NULL;
+  if (skipping != 0 || tile.columns % WIDE_PANEL != 0 || !can_unroll(product)) tail = NULL;
   tile = after_columns(tile, skipping);
   while (tile.columns != 0) {
     Tile block = first_block(product, tile);
-    if (cut_for_unrolled(product, product->depth, &block)) {
+    if (cut_for_unrolled(product, &block)) {
       multiply_unrolled(product, tail, block, left, left_stride, out, out_stride);
     } else {
       multiply_by_xnnpack(product, block, left, left_stride, out, out_stride);
@@ -224,9 +223,8 @@ void product_multiply_gathered(const Product* product, Tile tile, const RowGroup
   while (tile.columns != 0) {
     Tile block = first_block(product, tile);
     size_t row = 0;
-    if (cut_for_unrolled(product, run_length, &block)) {
-      row = block.rows -= block.rows % group;
-      multiply_unrolled_gathered(product, block, left, runs, out, out_stride);
+    if (cut_for_unrolled(product, &block)) {
+      row = multiply_unrolled_gathered(product, block, left, runs, out, out_stride);
     }
     for (; row < tile.rows; row += group) {
       const RowGroup* rows = &left[row / group];

@@ -181,50 +181,62 @@ __attribute__((noinline)) static void unrolled_row(const Panels* panels, const f
 }
 
 /* Zero `run_length` stands for any. */
-ALWAYS_INLINE void multiply_gathered(const Panels* panels, size_t run_length, const RowGroup* left,
-                                     float* out) {
+ALWAYS_INLINE void multiply_gathered(const Panels* panels, size_t height, size_t run_length,
+                                     const RowGroup* left, float* out) {
   Registers held;
   held.weights = panels->packed;
   NO_UNROLL
   for (const float* end = out + panels->columns; out != end; out += WIDE_PANEL) {
-    start_panel(&held, TALL_ROWS);
+    start_panel(&held, height);
     const float** pointers = left->pointers;
     const float** last = pointers + panels->runs * TALL_ROWS;
     NO_UNROLL
     do {
       UNROLL
-      for (size_t row = 0; row < TALL_ROWS; row++) {
+      for (size_t row = 0; row < height; row++) {
         held.rows[row] = in_register((const float*)((uintptr_t)pointers[row] + left->offset));
       }
       if (run_length != 0) {
         held.weights = in_register(held.weights);
-        add_terms(&held, TALL_ROWS, run_length);
+        add_terms(&held, height, run_length);
       } else {
-        add_run(&held, TALL_ROWS, panels);
+        add_run(&held, height, panels);
       }
       pointers += TALL_ROWS;
     } while (pointers != last);
-    store_panel(&held, TALL_ROWS, panels, out);
+    store_panel(&held, height, panels, out);
   }
 }
 
 typedef void GatheredKernel(const Panels* panels, const RowGroup* left, float* out);
 
 /* V8 optimises a function only between calls, so each group has a call of its own. */
-#define GATHERED_KERNEL(name, run_length)                                                \
+#define GATHERED_KERNEL(name, height, run_length)                                        \
   __attribute__((noinline)) static void name(const Panels* panels, const RowGroup* left, \
                                              float* out) {                               \
-    multiply_gathered(panels, run_length, left, out);                                    \
+    multiply_gathered(panels, height, run_length, left, out);                            \
   }
+#define ANY_RUN_KERNEL(height) GATHERED_KERNEL(unrolled_gathered_##height, height, 0)
+#define ANY_RUN_NAME(height) unrolled_gathered_##height,
 
-GATHERED_KERNEL(unrolled_gathered, 0)
-GATHERED_KERNEL(unrolled_runs_of_9, 9)
-GATHERED_KERNEL(unrolled_runs_of_15, 15)
+EACH_HEIGHT(ANY_RUN_KERNEL)
 
-/* A row of 3 or 5 colour pixels is so short and odd that a loop over it adds a tenth. */
-static GatheredKernel* gathered_kernel(size_t run_length) {
-  if (run_length == 9) return unrolled_runs_of_9;
-  return run_length == 15 ? unrolled_runs_of_15 : unrolled_gathered;
+static GatheredKernel* const any_run_kernels[] = {EACH_HEIGHT(ANY_RUN_NAME)};
+
+/* A row of 3 grey pixels, or of 3 or 5 colour ones, is so short and odd that a loop over it adds a
+ * tenth or more. */
+GATHERED_KERNEL(unrolled_runs_of_3, TALL_ROWS, 3)
+GATHERED_KERNEL(unrolled_runs_of_9, TALL_ROWS, 9)
+GATHERED_KERNEL(unrolled_runs_of_15, TALL_ROWS, 15)
+
+/* NULL if none takes so short a run. */
+static GatheredKernel* gathered_kernel(size_t height, size_t run_length) {
+  if (height == TALL_ROWS) {
+    if (run_length == 3) return unrolled_runs_of_3;
+    if (run_length == 9) return unrolled_runs_of_9;
+    if (run_length == 15) return unrolled_runs_of_15;
+  }
+  return run_length >= UNROLLED_TERMS ? any_run_kernels[height - 1] : NULL;
 }
 
 static Panels panels_of(const Product* product, Tile tile, size_t runs, size_t out_stride) {
@@ -271,10 +283,14 @@ void multiply_unrolled(const Product* product, const ShortTail* tail, Tile tile,
   }
 }
 
-void multiply_unrolled_gathered(const Product* product, Tile tile, const RowGroup* left,
-                                size_t runs, float* out, size_t out_stride) {
+size_t multiply_unrolled_gathered(const Product* product, Tile tile, const RowGroup* left,
+                                  size_t runs, float* out, size_t out_stride) {
   const Panels panels = panels_of(product, tile, runs, out_stride);
   for (size_t row = 0; row < tile.rows; row += TALL_ROWS, left++) {
-    gathered_kernel(panels.run_length)(&panels, left, out + row * out_stride + tile.first_column);
+    GatheredKernel* kernel =
+        gathered_kernel(min_size(TALL_ROWS, tile.rows - row), panels.run_length);
+    if (kernel == NULL) return row;
+    kernel(&panels, left, out + row * out_stride + tile.first_column);
   }
+  return tile.rows;
 }

@@ -11,6 +11,6 @@ enum { UNROLLED_TERMS = 4 };
 void multiply_unrolled(const Product* product, const ShortTail* tail, Tile tile, const float* left,
                        size_t left_stride, float* out, size_t out_stride);
 
-/* The tile must be whole groups of rows. */
-void multiply_unrolled_gathered(const Product* product, Tile tile, const RowGroup* left,
-                                size_t runs, float* out, size_t out_stride);
+/* Takes runs of any length, and returns how many of the first rows it had a loop for. */
+size_t multiply_unrolled_gathered(const Product* product, Tile tile, const RowGroup* left,
+                                  size_t runs, float* out, size_t out_stride);
