@@ -95,7 +95,7 @@ static size_t cut_tiles(Walk* walk) {
   return tiles;
 }
 
-static void copy_tile(const Walk* walk, const size_t* position) {
+static Plane tile_at(const Walk* walk, const size_t* position) {
   Address to = walk->to, from = walk->from;
   CopyAxis part[PLANE_AXES];
   for (size_t index = 0; index < walk->rank; index++) {
@@ -109,7 +109,7 @@ static void copy_tile(const Walk* walk, const size_t* position) {
     to += first * axis->to;
     from += first * axis->from;
   }
-  copy_plane((Plane){to, from, part[ROWS], part[COLUMNS], part[BYTES].count});
+  return (Plane){to, from, part[ROWS], part[COLUMNS], part[BYTES].count};
 }
 
 static void copy_tiles(const void* context, size_t begin, size_t end, size_t thread) {
@@ -119,8 +119,19 @@ static void copy_tiles(const void* context, size_t begin, size_t end, size_t thr
   for (size_t index = 0, rest = begin; index < walk->rank; rest /= walk->steps[index++]) {
     position[index] = rest % walk->steps[index];
   }
-  for (size_t tile = begin; tile < end; tile++) {
-    copy_tile(walk, position);
+  /* Finding a small plane costs as much as copying it, so whole ones go a row at a time. */
+  const bool whole =
+      walk->rank > PLANE_AXES && walk->steps[BYTES] * walk->steps[COLUMNS] * walk->steps[ROWS] == 1;
+  for (size_t tile = begin; tile < end;) {
+    CopyAxis planes = {1, 0, 0};
+    const Plane first = tile_at(walk, position);
+    if (whole) {
+      planes = walk->axes[PLANE_AXES];
+      planes.count = min_size(planes.count - position[PLANE_AXES], end - tile);
+      position[PLANE_AXES] += planes.count - 1;
+    }
+    copy_planes(first, planes);
+    tile += planes.count;
     for (size_t index = 0; index < walk->rank && ++position[index] == walk->steps[index]; index++) {
       position[index] = 0;
     }

@@ -280,3 +280,11 @@ static PlaneLoop choose_loop(Plane* plane) {
 void copy_plane(Plane plane) {
   choose_loop (&plane)(&plane);
 }
+
+void copy_planes(Plane plane, CopyAxis planes) {
+  const PlaneLoop loop = choose_loop(&plane);
+  NO_UNROLL
+  for (; planes.count != 0; planes.count--, plane.to += planes.to, plane.from += planes.from) {
+    loop(&plane);
+  }
+}

@@ -22,6 +22,9 @@ typedef struct {
 /* Picks the loop that suits the plane, which should fit the first-level cache. */
 void copy_plane(Plane plane);
 
+/* The same for a row of like planes, the first of which is given. */
+void copy_planes(Plane plane, CopyAxis planes);
+
 /* Writes word i of each of 2 to 4 `streams` side by side at to + i * to_stride, for i < count. */
 void interleave_words(Address to, size_t to_stride, const Address* streams, size_t stream_count,
                       size_t count);
