@@ -78,26 +78,39 @@ Status gather_check(const Node* node) {
   return TFX_OK;
 }
 
+/* Tables may be as short as the channels of a pixel, so moving to the next takes no division. */
+ALWAYS_INLINE void gather_rows_of(const Node* node, size_t begin, size_t end, size_t bytes) {
+  const Operand* x = &node->inputs[0];
+  const size_t outer = x->dims[1], rows = x->dims[2], count = node->inputs[1].dims[1];
+  const size_t table = begin / count;
+  const char* from = (const char*)x->data + table * rows * bytes;
+  const int32_t* indices = (const int32_t*)node->inputs[1].data + table / outer * count;
+  size_t tables_left = outer - table % outer, i = begin % count;
+  char* to = (char*)node->outputs[0].data + begin * bytes;
+  NO_UNROLL
+  for (const char* stop = to + (end - begin) * bytes; to != stop; to += bytes) {
+    if (in_range(indices[i], rows)) {
+      copy_row(to, from + indices[i] * bytes, bytes);
+    } else {
+      memset(to, 0, bytes);
+    }
+    if (++i != count) continue;
+    i = 0;
+    from += rows * bytes;
+    if (--tables_left != 0) continue;
+    tables_left = outer;
+    indices += count;
+  }
+}
+
 static void gather_rows(const void* context, size_t begin, size_t end, size_t thread) {
   (void)thread;
   const Node* node = context;
-  const Operand* x = &node->inputs[0];
-  const size_t rows = x->dims[2];
-  const size_t count = node->inputs[1].dims[1];
-  const size_t bytes = x->dims[3] * dtype_bytes(x->dtype);
-  char* to = (char*)node->outputs[0].data + begin * bytes;
-  for (size_t table = begin / count; table * count < end; table++) {
-    const char* from = (const char*)x->data + table * rows * bytes;
-    const int32_t* indices = (const int32_t*)node->inputs[1].data + table / x->dims[1] * count;
-    const size_t first = table * count;
-    const size_t stop = min_size(count, end - first);
-    for (size_t i = max_size(begin, first) - first; i < stop; i++, to += bytes) {
-      if (in_range(indices[i], rows)) {
-        copy_row(to, from + indices[i] * bytes, bytes);
-      } else {
-        memset(to, 0, bytes);
-      }
-    }
+  const size_t bytes = node->inputs->dims[3] * dtype_bytes(node->inputs->dtype);
+  if (bytes == sizeof(int32_t)) {
+    gather_rows_of(node, begin, end, sizeof(int32_t));
+  } else {
+    gather_rows_of(node, begin, end, bytes);
   }
 }
 
