@@ -1,4 +1,4 @@
-/* Constants, polynomials, and logarithms of vectors within 2 ulp, by a minimax fit. */
+/* Constants, polynomials, and the parts of a float. */
 #pragma once
 
 #include <math.h>
@@ -43,18 +43,4 @@ ALWAYS_INLINE v128_t simd_polynomial(v128_t x, const volatile float* coefficient
 ALWAYS_INLINE v128_t simd_log_split(v128_t x, v128_t* exponent) {
   *exponent = wasm_i32x4_shr(wasm_i32x4_sub(x, SPLAT(0.70710678f)), MANTISSA_BITS);
   return wasm_i32x4_sub(x, wasm_i32x4_shl(*exponent, MANTISSA_BITS));
-}
-
-/* log(x 2^shift) for positive, normal x. With x = 2^n m and m near 1, log m is a short series in
- * s = (m - 1) / (m + 1). */
-ALWAYS_INLINE v128_t simd_log_normal(v128_t x, v128_t shift) {
-  v128_t exponent;
-  const v128_t m = simd_log_split(x, &exponent);
-  const v128_t n = wasm_f32x4_add(wasm_f32x4_convert_i32x4(exponent), shift);
-  const v128_t f = wasm_f32x4_sub(m, SPLAT(1.0f));
-  const v128_t s = wasm_f32x4_div(f, wasm_f32x4_add(m, SPLAT(1.0f)));
-  const v128_t z = wasm_f32x4_mul(s, s);
-  const v128_t series = wasm_f32x4_mul(z, POLYNOMIAL(z, 0.666667759f, 0.399775267f, 0.298721552f));
-  const v128_t log_m = simd_madd(s, wasm_f32x4_sub(series, f), f);
-  return simd_madd(n, SPLAT(LN2_HIGH), simd_madd(n, SPLAT(LN2_LOW), log_m));
 }

@@ -22,6 +22,8 @@ const functions = {
   sigmoid: [(x) => 1 / (1 + Math.exp(-x)), 4, 2 ** -126],
   tanh: [Math.tanh, 4, 5e-7],
   erf: [erf, 4, 5e-7],
+  sin: [Math.sin, 0.6, 0],
+  cos: [Math.cos, 0.6, 0],
 };
 
 const everyBinade = new Float32Array(
@@ -33,9 +35,9 @@ const inputs = Float32Array.from([...everyBinade, ...dense(5), ...dense(110), ..
 
 const ulp = (value) => 2 ** Math.max(Math.floor(Math.log2(Math.abs(value))) - 23, -149);
 
-function assertAccurate(run, reference, ulps, absolute) {
-  const [{ values }] = evaluate(() => run(inputs));
-  for (const [i, x] of inputs.entries()) {
+function assertAccurate(run, reference, ulps, absolute, points = inputs) {
+  const [{ values }] = evaluate(() => run(points));
+  for (const [i, x] of points.entries()) {
     const want = reference(x);
     const agrees = Number.isFinite(Math.fround(want))
       ? Math.abs(values[i] - want) <= Math.max(ulps * ulp(want), absolute)
@@ -66,6 +68,28 @@ for (const other of [0.5, -1.25, 1 + 2 ** -20, 7, 100.5]) {
     );
   });
 }
+
+// Almost all of such an angle cancels. Those from 2^20 on take another path.
+test('sin and cos are accurate next to their zeros', () => {
+  const angles = Float32Array.from({ length: 700_000 }, (_, i) => (i * Math.PI) / 2);
+  for (const name of ['sin', 'cos']) assertAccurate(tf[name], Math[name], 0.6, 0, angles);
+  const [{ values }] = evaluate(() => tf.sin([0, -0]));
+  assert.deepEqual(values, [0, -0]);
+});
+
+test('pow follows an exponent that changes along a run of squares or cubes', () => {
+  for (const common of [2, 3]) {
+    for (let odd = 0; odd < 50; odd++) {
+      const bases = Array.from({ length: 50 }, (_, i) => i - 20);
+      const exponents = bases.map((_, i) => (i === odd ? 4 : common));
+      const [{ values }] = evaluate(() => tf.pow(bases, exponents));
+      assert.deepEqual(
+        values,
+        bases.map((base, i) => base ** exponents[i]),
+      );
+    }
+  }
+});
 
 test('pow is exact where the result is a float', () => {
   const [{ values }] = evaluate(() => tf.pow([2, 10, 9, 3, 0.5, 1], [23, 7, 0.5, 15, -10, 1e30]));

@@ -1,18 +1,7 @@
 /* a to the power b. The exponent magnifies any error in log a, so all but the smallest
  * terms of each series are doubles. */
+#include "kernels/elementwise/doubles.h"
 #include "kernels/elementwise/rows.h"
-#include "kernels/simd_math.h"
-
-typedef double Doubles __attribute__((vector_size(LANES * sizeof(double))));
-
-#define WIDENED(floats) __builtin_convertvector((__f32x4)(floats), Doubles)
-
-/* The compiler would convert these one lane at a time. */
-ALWAYS_INLINE v128_t narrowed(Doubles x) {
-  const v128_t low = wasm_f32x4_demote_f64x2_zero((v128_t)__builtin_shufflevector(x, x, 0, 1));
-  const v128_t high = wasm_f32x4_demote_f64x2_zero((v128_t)__builtin_shufflevector(x, x, 2, 3));
-  return wasm_i64x2_shuffle(low, high, 0, 2);
-}
 
 /* For positive, normal a = 2^n m: log m is 2 atanh(s), with s = (m - 1) / (m + 1). */
 ALWAYS_INLINE Doubles binary_logarithm(v128_t a) {
@@ -63,4 +52,33 @@ ALWAYS_INLINE v128_t power(v128_t a, v128_t b) {
   return general_power(a, b);
 }
 
-VECTOR_ROW(pow, power(a, b))
+/* Takes whole bundles while all their exponents are 2, or 3. Returns how many lanes that is. */
+ALWAYS_INLINE size_t small_powers(size_t count, float* out, const float* bases,
+                                  const float* exponents, int exponent) {
+  const v128_t wanted = wasm_f32x4_splat((float)exponent);
+  size_t done = 0;
+  NO_UNROLL
+  for (; done + BUNDLE_LANES <= count; done += BUNDLE_LANES) {
+    const Bundle b = bundle_load(exponents + done);
+    v128_t differences = ZEROS;
+    UNROLL
+    for (size_t i = 0; i < BUNDLE_VECTORS; i++) differences |= b.at[i] ^ wanted;
+    if (wasm_v128_any_true(differences)) break;
+    const Bundle a = bundle_load(bases + done);
+    const Bundle square = EACH(wasm_f32x4_mul(a.at[i], a.at[i]));
+    bundle_store(out + done, exponent == 2 ? square : EACH(wasm_f32x4_mul(square.at[i], a.at[i])));
+  }
+  return done;
+}
+
+ROW(pow) {
+  const float *bases = arguments[0], *exponents = arguments[1];
+  float* to = out;
+  size_t done = small_powers(count, to, bases, exponents, 2);
+  if (done == 0) done = small_powers(count, to, bases, exponents, 3);
+  NO_UNROLL
+  for (; done != count; done += LANES) {
+    wasm_v128_store(to + done,
+                    power(wasm_v128_load(bases + done), wasm_v128_load(exponents + done)));
+  }
+}

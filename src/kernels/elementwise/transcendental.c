@@ -2,13 +2,33 @@
 #include "kernels/elementwise/rows.h"
 #include "kernels/exponential.h"
 
-ALWAYS_INLINE v128_t logarithm(v128_t a) {
-  const v128_t is_tiny = wasm_f32x4_lt(a, SPLAT(0x1p-126f));
-  const v128_t normal = wasm_f32x4_mul(a, simd_select(is_tiny, SPLAT(0x1p24f), SPLAT(1.0f)));
-  v128_t y = simd_log_normal(normal, wasm_v128_and(is_tiny, SPLAT(-24.0f)));
-  y = simd_select(wasm_f32x4_lt(a, SPLAT(INFINITY)), y, a);
-  y = simd_select(wasm_f32x4_eq(a, ZEROS), SPLAT(-INFINITY), y);
-  return wasm_v128_or(y, wasm_f32x4_lt(a, ZEROS));
+/* log(x 2^shift) for positive, normal x, within 2 ulp. With x = 2^n m and m near 1, log m is a
+ * short series in s = (m - 1) / (m + 1), by a minimax fit. */
+ALWAYS_INLINE Bundle log_of_normal(Bundle x, Bundle shift) {
+  Bundle exponent;
+  const Bundle m = EACH(simd_log_split(x.at[i], &exponent.at[i]));
+  const Bundle n = EACH(wasm_f32x4_add(wasm_f32x4_convert_i32x4(exponent.at[i]), shift.at[i]));
+  const v128_t one = SPLAT(1.0f);
+  const Bundle f = EACH(wasm_f32x4_sub(m.at[i], one));
+  const Bundle s = EACH(wasm_f32x4_div(f.at[i], wasm_f32x4_add(m.at[i], one)));
+  const Bundle z = EACH(wasm_f32x4_mul(s.at[i], s.at[i]));
+  const Bundle p = BUNDLE_POLYNOMIAL(z, 0.666667759f, 0.399775267f, 0.298721552f);
+  const Bundle slope = EACH(wasm_f32x4_sub(wasm_f32x4_mul(z.at[i], p.at[i]), f.at[i]));
+  const Bundle log_m = EACH(simd_madd(s.at[i], slope.at[i], f.at[i]));
+  return bundle_madd(n, SPLAT(LN2_HIGH), bundle_madd(n, SPLAT(LN2_LOW), log_m));
+}
+
+ALWAYS_INLINE Bundle logarithm(Bundle a) {
+  const Bundle is_tiny = EACH(wasm_f32x4_lt(a.at[i], SPLAT(0x1p-126f)));
+  const Bundle normal =
+      EACH(wasm_f32x4_mul(a.at[i], simd_select(is_tiny.at[i], SPLAT(0x1p24f), SPLAT(1.0f))));
+  const Bundle y = log_of_normal(normal, EACH(wasm_v128_and(is_tiny.at[i], SPLAT(-24.0f))));
+  return EACH(({
+    const v128_t x = a.at[i];
+    const v128_t above_zero = simd_select(wasm_f32x4_lt(x, SPLAT(INFINITY)), y.at[i], x);
+    wasm_v128_or(simd_select(wasm_f32x4_eq(x, ZEROS), SPLAT(-INFINITY), above_zero),
+                 wasm_f32x4_lt(x, ZEROS));
+  }));
 }
 
 /* What rounding took from log(1 + a), where `sum` is the rounded 1 + a. */
@@ -16,11 +36,13 @@ ALWAYS_INLINE v128_t lost_from_log(v128_t a, v128_t sum) {
   return wasm_f32x4_div(wasm_f32x4_sub(a, wasm_f32x4_sub(sum, SPLAT(1.0f))), sum);
 }
 
-ALWAYS_INLINE v128_t log_one_plus(v128_t a) {
-  const v128_t sum = wasm_f32x4_add(a, SPLAT(1.0f));
-  const v128_t lost = lost_from_log(a, sum);
+ALWAYS_INLINE Bundle log_one_plus(Bundle a) {
+  const Bundle sum = EACH(wasm_f32x4_add(a.at[i], SPLAT(1.0f)));
+  const Bundle lost = EACH(lost_from_log(a.at[i], sum.at[i]));
+  const Bundle y = logarithm(sum);
   /* `lost` is NaN where the result is infinite. */
-  return wasm_f32x4_add(logarithm(sum), wasm_v128_and(lost, wasm_f32x4_eq(lost, lost)));
+  return EACH(
+      wasm_f32x4_add(y.at[i], wasm_v128_and(lost.at[i], wasm_f32x4_eq(lost.at[i], lost.at[i]))));
 }
 
 ALWAYS_INLINE Bundle negative_magnitude(Bundle a) {
@@ -39,11 +61,10 @@ ALWAYS_INLINE Bundle sigmoid(Bundle a) {
 /* max(a, 0) + log(1 + exp(-|a|)) */
 ALWAYS_INLINE Bundle softplus(Bundle a) {
   const Bundle e = bundle_exp(negative_magnitude(a));
-  return EACH(({
-    const v128_t sum = wasm_f32x4_add(e.at[i], SPLAT(1.0f));
-    const v128_t curve = wasm_f32x4_add(simd_log_normal(sum, ZEROS), lost_from_log(e.at[i], sum));
-    wasm_f32x4_add(wasm_f32x4_pmax(a.at[i], ZEROS), curve);
-  }));
+  const Bundle sum = EACH(wasm_f32x4_add(e.at[i], SPLAT(1.0f)));
+  const Bundle lost = EACH(lost_from_log(e.at[i], sum.at[i]));
+  const Bundle y = log_of_normal(sum, EACH(ZEROS));
+  return EACH(wasm_f32x4_add(wasm_f32x4_pmax(a.at[i], ZEROS), wasm_f32x4_add(y.at[i], lost.at[i])));
 }
 
 ALWAYS_INLINE Bundle scaled_elu(Bundle a, const Constant scales[2]) {
@@ -80,9 +101,8 @@ ALWAYS_INLINE Bundle hyperbolic_tangent(Bundle a) {
   return saturating_ratio(a, p, q, SPLAT(9.01f));
 }
 
-VECTOR_ROW(log, logarithm(a))
-VECTOR_ROW(log1p, log_one_plus(a))
-
+BUNDLE_ROW(log, logarithm(a))
+BUNDLE_ROW(log1p, log_one_plus(a))
 BUNDLE_ROW(exp, bundle_exp(a))
 BUNDLE_ROW(sigmoid, sigmoid(a))
 BUNDLE_ROW(softplus, softplus(a))
@@ -91,8 +111,6 @@ BUNDLE_ROW(tanh, hyperbolic_tangent(a))
 BUNDLE_ROW(erf, error_function(a))
 
 SCALAR_ROW(expm1, float, float, expm1f(a))
-SCALAR_ROW(sin, float, float, sinf(a))
-SCALAR_ROW(cos, float, float, cosf(a))
 SCALAR_ROW(tan, float, float, tanf(a))
 SCALAR_ROW(asin, float, float, asinf(a))
 SCALAR_ROW(acos, float, float, acosf(a))
