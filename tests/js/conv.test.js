@@ -185,6 +185,17 @@ sweep('depthwise convolution of under four channels', 120, (random) => {
   });
 });
 
+sweep('one input channel on both sides of the rule that makes it depthwise', 80, (random) => {
+  const taps = [random.int(1, 3), random.pick([1, 3, 8, 16, 17])];
+  const special = random.pick([0, 0, 0.01]);
+  const spatial = taps.map((size, axis) => size + random.int(0, axis === 0 ? 4 : 70));
+  return drawFused(random, 'FusedConv2D', {
+    x: random.tensor([random.int(1, 2), ...spatial, 1], 'float32', { special }),
+    filter: random.tensor([...taps, 1, random.int(1, 4)]),
+    attrs: { strides: random.shape(2, 1, 2), ...drawPadding(random, 2) },
+  });
+});
+
 sweep('1x1 convolution across tiles and blocks of weights', 40, (random) => {
   const [inputs, outputs] = random.pick([
     [3, 70],
