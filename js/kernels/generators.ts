@@ -82,6 +82,7 @@ export const generatorConfigs: KernelConfig[] = [
     const { depth, onValue, offValue, dtype } = attrs;
     check(realTypes.includes(dtype), () => `${dtype} is not supported`);
     const mask = oneHotMask(context, castReal(context, indices, 'int32'), depth);
+    if (onValue === 1 && Object.is(offValue, 0)) return cast(context, mask, dtype);
     const levels = [onValue, offValue].map((value) => fill(context, [], dtype, value));
     return apply(context, Fn.select, [mask, ...levels], dtype);
   }),

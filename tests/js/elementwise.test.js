@@ -15,6 +15,8 @@ function drawShape(random) {
 const drawTensor = (random, shape, dtype) =>
   random.tensor(shape, dtype, dtype === 'int32' ? {} : floats);
 
+const vector = (values, dtype = 'float32') => ({ shape: [values.length], dtype, values });
+
 function drawBroadcast(random, dtypes) {
   const shape = drawShape(random);
   return dtypes.map((dtype) => drawTensor(random, random.broadcastable(shape), dtype));
@@ -78,6 +80,24 @@ sweep('where', 60, (random) => ({
   run: tf.where,
 }));
 
+// Runs along the second axis are read together from five on, and across the edges of blocks.
+sweep('operands that repeat along a short last axis, or around it', 150, (random) => {
+  const shape = [random.int(1, 3), random.pick([4, 5, 6, 9, 131, 400]), random.int(2, 9)];
+  const [batch, pixels, channels] = shape;
+  const draw = (dtype) => {
+    const kept = [
+      [batch, pixels, 1],
+      [pixels, 1],
+      [batch, 1, channels],
+    ];
+    return drawTensor(random, random.pick(kept), dtype);
+  };
+  return {
+    inputs: [drawTensor(random, shape, 'float32'), draw('float32'), draw('bool')],
+    run: (x, y, mask) => [tf.sub(x, y), tf.where(mask, x, y)],
+  };
+});
+
 sweep('cast', 80, (random) => {
   const dtype = random.pick([...realTypes, 'complex64']);
   const x = drawTensor(random, drawShape(random), random.pick([...realTypes, 'complex64']));
@@ -117,6 +137,18 @@ sweep('parts of a complex tensor', 20, (random) => ({
   inputs: [drawTensor(random, drawShape(random), 'complex64')],
   run: (z) => [tf.real(z), tf.imag(z), tf.abs(z), tf.onesLike(z), tf.zerosLike(z)],
 }));
+
+test('a complex magnitude neither overflows nor vanishes on the way', () => {
+  const parts = [
+    [3 * 2 ** 100, 3 * 2 ** -140, NaN, Infinity, NaN, 3e38, -0],
+    [4 * 2 ** 100, 4 * 2 ** -140, -Infinity, NaN, 1, 3e38, 0],
+  ];
+  check({
+    run: () => tf.abs(tf.complex(...parts)),
+    reference: () => vector([5 * 2 ** 100, 5 * 2 ** -140, Infinity, Infinity, NaN, Infinity, 0]),
+    tolerance: { absolute: 0, relative: 0 },
+  });
+});
 
 sweep('batchNorm', 60, (random) => {
   const shape = [...random.shape(random.int(0, 4), 1, 3), random.int(1, 20)];
@@ -162,8 +194,6 @@ for (const [name, exact] of Object.entries(exactOps)) {
     };
   });
 }
-
-const vector = (values, dtype = 'float32') => ({ shape: [values.length], dtype, values });
 
 test('pow of int32 is exact, and truncates fractions', () => {
   check({

@@ -28,6 +28,8 @@ sweep('oneHot', 40, (random) => {
   const depth = random.int(2, 20);
   const levels = random.pick([
     [1, 0, 'bool'],
+    [1, 0, 'int32'],
+    [1, 0, 'float32'],
     [7, -2, 'int32'],
     [0.75, NaN, 'float32'],
   ]);

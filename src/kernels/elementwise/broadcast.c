@@ -2,7 +2,7 @@
 
 #include "kernels/simd.h"
 
-enum { LONG_STEP = 8 * LANES };
+enum { LONG_STEP = 8 * LANES, RUNS_IN_A_TURN = 4 };
 
 static int32_t dim_from_end(const Operand* operand, int32_t place) {
   return place < operand->rank ? operand->dims[operand->rank - 1 - place] : 1;
@@ -48,24 +48,59 @@ size_t broadcast_period(const Broadcast* broadcast) {
   return period;
 }
 
-ALWAYS_INLINE void read_run(const Broadcast* broadcast, size_t offset, size_t count, int32_t* to) {
-  const uint8_t* bytes = (const uint8_t*)broadcast->data + offset;
-  const int32_t* words = (const int32_t*)broadcast->data + (broadcast->is_bool ? 0 : offset);
-  if (broadcast->axes[0].stride == 0) {
-    const v128_t lanes = wasm_i32x4_splat(broadcast->is_bool ? *bytes : *words);
+/* What a run needs of a broadcast, in values that no store can change. */
+typedef struct {
+  const void* data;
+  bool is_bool, repeats;
+} Source;
+
+ALWAYS_INLINE void read_run(Source source, size_t offset, size_t count, int32_t* to) {
+  const uint8_t* bytes = (const uint8_t*)source.data + offset;
+  const int32_t* words = (const int32_t*)source.data + (source.is_bool ? 0 : offset);
+  if (source.repeats) {
+    const v128_t lanes = wasm_i32x4_splat(source.is_bool ? *bytes : *words);
     size_t i = 0;
     for (; i + LONG_STEP <= count; i += LONG_STEP) {
       UNROLL
       for (size_t j = 0; j < LONG_STEP; j += LANES) wasm_v128_store(to + i + j, lanes);
     }
     for (; i < count; i += LANES) wasm_v128_store(to + i, lanes);
-  } else if (broadcast->is_bool) {
+  } else if (source.is_bool) {
     for (size_t i = 0; i < count; i += LANES) {
       const v128_t halves = wasm_u16x8_extend_low_u8x16(wasm_v128_load32_zero(bytes + i));
       wasm_v128_store(to + i, wasm_u32x4_extend_low_u16x8(halves));
     }
   } else {
     for (size_t i = 0; i < count; i += LANES) wasm_v128_store(to + i, wasm_v128_load(words + i));
+  }
+}
+
+/* Reads `runs` runs that lie `gap` apart, each no longer than a vector. The next run overwrites the
+ * excess of the last. */
+ALWAYS_INLINE void read_short_runs(Source source, size_t offset, size_t gap, size_t length,
+                                   size_t runs, int32_t* to) {
+  NO_UNROLL
+  for (; runs >= RUNS_IN_A_TURN; runs -= RUNS_IN_A_TURN) {
+    UNROLL
+    for (size_t i = 0; i < RUNS_IN_A_TURN; i++, offset += gap, to += length) {
+      read_run(source, offset, LANES, to);
+    }
+  }
+  NO_UNROLL
+  for (; runs != 0; runs--, offset += gap, to += length) read_run(source, offset, LANES, to);
+}
+
+/* Whole runs that are neighbours in the second axis, such as the pixels under a mask. */
+static void read_runs(const Broadcast* broadcast, size_t offset, size_t runs, int32_t* to) {
+  const Source source = {broadcast->data, broadcast->is_bool, broadcast->axes[0].stride == 0};
+  const size_t length = broadcast->axes[0].size, gap = broadcast->axes[1].stride;
+  if (length > LANES || source.is_bool) {
+    NO_UNROLL
+    for (; runs != 0; runs--, offset += gap, to += length) read_run(source, offset, length, to);
+  } else if (source.repeats) {
+    read_short_runs((Source){source.data, false, true}, offset, gap, length, runs, to);
+  } else {
+    read_short_runs((Source){source.data, false, false}, offset, gap, length, runs, to);
   }
 }
 
@@ -88,9 +123,21 @@ void broadcast_read(const Broadcast* broadcast, size_t start, size_t count, int3
     rest /= broadcast->axes[axis].size;
     row += position[axis] * broadcast->axes[axis].stride;
   }
+  const Source source = {broadcast->data, broadcast->is_bool, broadcast->axes[0].stride == 0};
+  const size_t length = broadcast->axes[0].size;
+  const bool has_many_runs = broadcast->rank > 1 && broadcast->axes[1].size > RUNS_IN_A_TURN;
   while (count != 0) {
-    const size_t run = min_size(count, broadcast->axes[0].size - column);
-    read_run(broadcast, row + column * broadcast->axes[0].stride, run, lanes);
+    if (has_many_runs && column == 0 && count > length) {
+      /* One run is left to the step below, which carries into the outer axes. */
+      const size_t runs = min_size((count - 1) / length, broadcast->axes[1].size - position[1] - 1);
+      read_runs(broadcast, row, runs, lanes);
+      position[1] += runs;
+      row += runs * broadcast->axes[1].stride;
+      lanes += runs * length;
+      count -= runs * length;
+    }
+    const size_t run = min_size(count, length - column);
+    read_run(source, row + column * broadcast->axes[0].stride, run, lanes);
     lanes += run;
     count -= run;
     column = 0;

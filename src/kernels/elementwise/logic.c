@@ -19,12 +19,12 @@ FAST_ROW(copy, a)
 FAST_ROW(select, simd_select(is_false(a), c, b))
 FAST_ROW(less, truth(wasm_f32x4_lt(a, b)))
 FAST_ROW(less_equal, truth(wasm_f32x4_le(a, b)))
+FAST_ROW(equal_int, truth(wasm_i32x4_eq(a, b)))
 
 VECTOR_ROW(equal, truth(wasm_f32x4_eq(a, b)))
 VECTOR_ROW(not_equal, truth(wasm_f32x4_ne(a, b)))
 VECTOR_ROW(less_int, truth(wasm_i32x4_lt(a, b)))
 VECTOR_ROW(less_equal_int, truth(wasm_i32x4_le(a, b)))
-VECTOR_ROW(equal_int, truth(wasm_i32x4_eq(a, b)))
 VECTOR_ROW(not_equal_int, truth(wasm_i32x4_ne(a, b)))
 
 VECTOR_ROW(is_nan, truth(wasm_f32x4_ne(a, a)))

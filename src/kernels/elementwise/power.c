@@ -1,5 +1,5 @@
-/* a to the power b. The exponent magnifies any error in log a, so all but the smallest
- * terms of each series are doubles. */
+/* a to the power b, and the root of a sum of squares. The exponent magnifies any error in log a, so
+ * all but the smallest terms of each series are doubles. */
 #include "kernels/elementwise/doubles.h"
 #include "kernels/elementwise/rows.h"
 
@@ -82,3 +82,15 @@ ROW(pow) {
                     power(wasm_v128_load(bases + done), wasm_v128_load(exponents + done)));
   }
 }
+
+/* In float64 no square overflows or vanishes. An infinite side outweighs a NaN, as in Math.hypot.
+ */
+ALWAYS_INLINE v128_t hypotenuse(v128_t a, v128_t b) {
+  const Doubles x = WIDENED(a), y = WIDENED(b);
+  const v128_t infinity = SPLAT(INFINITY);
+  const v128_t is_infinite = wasm_v128_or(wasm_f32x4_eq(wasm_f32x4_abs(a), infinity),
+                                          wasm_f32x4_eq(wasm_f32x4_abs(b), infinity));
+  return simd_select(is_infinite, infinity, narrowed(__builtin_elementwise_sqrt(x * x + y * y)));
+}
+
+VECTOR_ROW(hypot, hypotenuse(a, b))

@@ -60,12 +60,20 @@ ALWAYS_INLINE void along_rows(Fold fold, const FoldBlock* block) {
   const size_t rows = block->rows, columns = block->columns, stride = block->stride;
   const v128_t scale = wasm_f32x4_splat(block->scale);
   const int32_t* from = block->from;
+  const v128_t nothing = identity(fold);
+  const v128_t last_lanes = first_lanes((columns - 1) % LANES + 1);
   size_t row = 0;
-  for (; columns < LONG_ROW && row + LANES <= rows; row += LANES) {
-    v128_t totals[LANES];
+  for (; columns != 0 && columns < LONG_ROW && row + LANES <= rows; row += LANES) {
+    v128_t totals[LANES] = {nothing, nothing, nothing, nothing};
+    const int32_t* at = from + row * stride;
+    NO_UNROLL
+    for (size_t left = columns; left > LANES; left -= LANES, at += LANES) {
+      take_four(fold, totals, at, stride, scale);
+    }
     UNROLL
-    for (size_t lane = 0; lane < LANES; lane++) {
-      totals[lane] = take_run(fold, identity(fold), from + (row + lane) * stride, columns, scale);
+    for (size_t lane = 0; lane < LANES; lane++, at += stride) {
+      const v128_t last = simd_select(last_lanes, wasm_v128_load(at), nothing);
+      totals[lane] = take(fold, totals[lane], last, scale);
     }
     simd_transpose(totals);
     wasm_v128_store(block->to + row, combine_all(fold, totals));
