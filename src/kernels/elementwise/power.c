@@ -90,7 +90,7 @@ ALWAYS_INLINE v128_t hypotenuse(v128_t a, v128_t b) {
   const v128_t infinity = SPLAT(INFINITY);
   const v128_t is_infinite = wasm_v128_or(wasm_f32x4_eq(wasm_f32x4_abs(a), infinity),
                                           wasm_f32x4_eq(wasm_f32x4_abs(b), infinity));
-  return simd_select(is_infinite, infinity, narrowed(__builtin_elementwise_sqrt(x * x + y * y)));
+  return simd_select(is_infinite, infinity, narrowed_root(x * x + y * y));
 }
 
 VECTOR_ROW(hypot, hypotenuse(a, b))
