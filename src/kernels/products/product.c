@@ -156,10 +156,15 @@ static bool cut_for_unrolled(const Product* product, Tile* block) {
   return true;
 }
 
-static void multiply_by_xnnpack(const Product* product, Tile tile, const float* left,
-                                size_t left_stride, float* out, size_t out_stride) {
+/* Takes what the loops over whole panels cannot. */
+static void multiply_rest(const Product* product, Tile tile, const float* left, size_t left_stride,
+                          float* out, size_t out_stride) {
+  size_t row = 0;
+  if (can_unroll(product)) {
+    row = multiply_unrolled_ragged(product, tile, left, left_stride, out, out_stride);
+  }
   const union xnn_f32_minmax_params clamp = {.scalar = {product->low, product->high}};
-  for (size_t row = 0; row < tile.rows; row += SHORT_ROWS) {
+  for (; row < tile.rows; row += SHORT_ROWS) {
     direct_microkernel(product->narrow)(
         min_size(SHORT_ROWS, tile.rows - row), tile.columns, product->depth * sizeof(float),
         left + row * left_stride, left_stride * sizeof(float),
@@ -190,7 +195,7 @@ static bool multiply(const Product* product, const ShortTail* tail, Tile tile, c
     if (cut_for_unrolled(product, &block)) {
       multiply_unrolled(product, tail, block, left, left_stride, out, out_stride);
     } else {
-      multiply_by_xnnpack(product, block, left, left_stride, out, out_stride);
+      multiply_rest(product, block, left, left_stride, out, out_stride);
     }
     tile = after_columns(tile, block.columns);
   }

@@ -27,16 +27,16 @@ typedef struct {
   v128_t sums[TALL_ROWS][VECTORS];
 } Registers;
 
-ALWAYS_INLINE void start_panel(Registers* held, size_t height) {
+ALWAYS_INLINE void start_panel(Registers* held, size_t height, size_t vectors) {
   UNROLL
   for (size_t row = 0; row < height; row++) {
     held->sums[row][0] = wasm_v128_load(held->weights);
-    held->sums[row][1] = wasm_v128_load(held->weights + LANES);
+    if (vectors > 1) held->sums[row][1] = wasm_v128_load(held->weights + LANES);
   }
   held->weights += WIDE_PANEL;
 }
 
-ALWAYS_INLINE void add_terms(Registers* held, size_t height, size_t terms) {
+ALWAYS_INLINE void add_terms(Registers* held, size_t height, size_t vectors, size_t terms) {
   UNROLL
   for (size_t term = 0; term < terms; term++) {
     const v128_t first = wasm_v128_load(held->weights + term * WIDE_PANEL);
@@ -45,6 +45,7 @@ ALWAYS_INLINE void add_terms(Registers* held, size_t height, size_t terms) {
     for (size_t row = 0; row < height; row++) {
       const v128_t value = wasm_v128_load32_splat(held->rows[row] + term);
       held->sums[row][0] = in_order(simd_madd(value, first, held->sums[row][0]));
+      if (vectors == 1) continue;
       held->sums[row][1] = in_order(simd_madd(value, second, held->sums[row][1]));
     }
   }
@@ -53,15 +54,15 @@ ALWAYS_INLINE void add_terms(Registers* held, size_t height, size_t terms) {
   for (size_t row = 0; row < height; row++) held->rows[row] += terms;
 }
 
-ALWAYS_INLINE void add_run(Registers* held, size_t height, const Panels* panels) {
+ALWAYS_INLINE void add_run(Registers* held, size_t height, size_t vectors, const Panels* panels) {
   const float* last_turn = held->weights + (panels->run_length & -UNROLLED_TERMS) * WIDE_PANEL;
   NO_UNROLL
   do {
-    add_terms(held, height, UNROLLED_TERMS);
+    add_terms(held, height, vectors, UNROLLED_TERMS);
   } while (held->weights != last_turn);
   NO_UNROLL
   for (size_t rest = panels->run_length % UNROLLED_TERMS; rest != 0; rest--) {
-    add_terms(held, height, 1);
+    add_terms(held, height, vectors, 1);
   }
 }
 
@@ -90,13 +91,30 @@ ALWAYS_INLINE void apply_short_tail(Registers* held, size_t height, const Panels
   }
 }
 
-ALWAYS_INLINE void store_panel(Registers* held, size_t height, const Panels* panels, float* out) {
-  if (panels->clamps) {
-    UNROLL
-    for (size_t row = 0; row < height; row++) {
-      clamp_sums(held->sums[row], VECTORS, &panels->low, &panels->high);
-    }
+ALWAYS_INLINE void clamp_panel(Registers* held, size_t height, size_t vectors,
+                               const Panels* panels) {
+  if (!panels->clamps) return;
+  UNROLL
+  for (size_t row = 0; row < height; row++) {
+    clamp_sums(held->sums[row], vectors, &panels->low, &panels->high);
   }
+}
+
+/* For a last panel that has too few columns to fill it. */
+ALWAYS_INLINE void store_ragged_panel(Registers* held, size_t vectors, const Panels* panels,
+                                      float* out) {
+  clamp_panel(held, TALL_ROWS, vectors, panels);
+  const Stride out_stride = panels->out_stride;
+  const size_t last = vectors - 1, lanes = panels->columns - last * LANES;
+  UNROLL
+  for (size_t row = 0; row < TALL_ROWS; row++, out = advance(out, out_stride)) {
+    if (last != 0) wasm_v128_store(out, held->sums[row][0]);
+    simd_store_some(out + last * LANES, held->sums[row][last], lanes);
+  }
+}
+
+ALWAYS_INLINE void store_panel(Registers* held, size_t height, const Panels* panels, float* out) {
+  clamp_panel(held, height, VECTORS, panels);
   const Stride out_stride = panels->out_stride;
   UNROLL
   for (size_t row = 0; row < height; row++, out = advance(out, out_stride)) {
@@ -105,18 +123,23 @@ ALWAYS_INLINE void store_panel(Registers* held, size_t height, const Panels* pan
   }
 }
 
+ALWAYS_INLINE void sum_panel(Registers* held, size_t height, size_t vectors, const Panels* panels,
+                             const float* left) {
+  UNROLL
+  for (size_t row = 0; row < height; row++) {
+    held->rows[row] = row == 0 ? left : advance(held->rows[row - 1], panels->left_stride);
+  }
+  start_panel(held, height, vectors);
+  add_run(held, height, vectors, panels);
+}
+
 ALWAYS_INLINE void multiply_group(const Panels* panels, size_t height, bool has_tail,
                                   const float* left, float* out) {
   Registers held;
   held.weights = panels->packed;
   NO_UNROLL
   for (const float* end = out + panels->columns; out != end; out += WIDE_PANEL) {
-    UNROLL
-    for (size_t row = 0; row < height; row++) {
-      held.rows[row] = row == 0 ? left : advance(held.rows[row - 1], panels->left_stride);
-    }
-    start_panel(&held, height);
-    add_run(&held, height, panels);
+    sum_panel(&held, height, VECTORS, panels, left);
     if (has_tail) apply_short_tail(&held, height, panels, stride_of(panels->columns - (end - out)));
     store_panel(&held, height, panels, out);
   }
@@ -154,6 +177,23 @@ EACH_HEIGHT(KERNELS)
 
 static GroupKernel* const kernels[][2] = {EACH_HEIGHT(NAMES)};
 
+#define RAGGED_KERNEL(name, vectors)                                                           \
+  __attribute__((noinline)) static void name(Panels* panels, size_t groups, const float* left, \
+                                             float* out) {                                     \
+    NO_UNROLL                                                                                  \
+    for (; groups != 0; groups--) {                                                            \
+      Registers held;                                                                          \
+      held.weights = panels->packed;                                                           \
+      sum_panel(&held, TALL_ROWS, vectors, panels, left);                                      \
+      store_ragged_panel(&held, vectors, panels, out);                                         \
+      left = advance_rows(left, TALL_ROWS, panels->left_stride);                               \
+      out = advance_rows(out, TALL_ROWS, panels->out_stride);                                  \
+    }                                                                                          \
+  }
+
+RAGGED_KERNEL(unrolled_half_panel, 1)
+RAGGED_KERNEL(unrolled_ragged_panel, VECTORS)
+
 /* One row has too few sums in a panel to hide their latency, so it goes down several at once. */
 __attribute__((noinline)) static void unrolled_row(const Panels* panels, const float* left,
                                                    float* out) {
@@ -165,14 +205,14 @@ __attribute__((noinline)) static void unrolled_row(const Panels* panels, const f
     UNROLL
     for (size_t i = 0; i < ROW_PANELS; i++, packed = advance(packed, panel_stride)) {
       held[i].weights = packed;
-      start_panel(&held[i], 1);
+      start_panel(&held[i], 1, VECTORS);
     }
     NO_UNROLL
     for (const float* at = left; at != left + panels->run_length; at++) {
       UNROLL
       for (size_t i = 0; i < ROW_PANELS; i++) {
         held[i].rows[0] = at;
-        add_terms(&held[i], 1, 1);
+        add_terms(&held[i], 1, VECTORS, 1);
       }
     }
     UNROLL
@@ -187,7 +227,7 @@ ALWAYS_INLINE void multiply_gathered(const Panels* panels, size_t height, size_t
   held.weights = panels->packed;
   NO_UNROLL
   for (const float* end = out + panels->columns; out != end; out += WIDE_PANEL) {
-    start_panel(&held, height);
+    start_panel(&held, height, VECTORS);
     const float** pointers = left->pointers;
     const float** last = pointers + panels->runs * TALL_ROWS;
     NO_UNROLL
@@ -198,9 +238,9 @@ ALWAYS_INLINE void multiply_gathered(const Panels* panels, size_t height, size_t
       }
       if (run_length != 0) {
         held.weights = in_register(held.weights);
-        add_terms(&held, height, run_length);
+        add_terms(&held, height, VECTORS, run_length);
       } else {
-        add_run(&held, height, panels);
+        add_run(&held, height, VECTORS, panels);
       }
       pointers += TALL_ROWS;
     } while (pointers != last);
@@ -281,6 +321,15 @@ void multiply_unrolled(const Product* product, const ShortTail* tail, Tile tile,
                                       out + row * out_stride + tile.first_column);
     row += groups * height;
   }
+}
+
+size_t multiply_unrolled_ragged(const Product* product, Tile tile, const float* left,
+                                size_t left_stride, float* out, size_t out_stride) {
+  Panels panels = panels_of(product, tile, 1, out_stride);
+  panels.left_stride = stride_of(left_stride);
+  GroupKernel* kernel = tile.columns <= LANES ? unrolled_half_panel : unrolled_ragged_panel;
+  kernel(&panels, tile.rows / TALL_ROWS, left, out + tile.first_column);
+  return tile.rows - tile.rows % TALL_ROWS;
 }
 
 size_t multiply_unrolled_gathered(const Product* product, Tile tile, const RowGroup* left,
