@@ -196,6 +196,17 @@ sweep('one input channel on both sides of the rule that makes it depthwise', 80,
   });
 });
 
+// A run that is padding for a whole group of pixels is left out. Narrow images mix the two.
+sweep('convolution whose windows are mostly padding', 80, (random) => {
+  const inputs = random.pick([4, 9, 32]);
+  const special = random.pick([0, 0, 0.005]);
+  return drawFused(random, 'FusedConv2D', {
+    x: random.tensor([random.int(1, 2), ...random.shape(2, 1, 14), inputs], 'float32', { special }),
+    filter: random.tensor([3, 3, inputs, random.pick([8, 16, 21])]),
+    attrs: { strides: [1, 1], dilations: random.shape(2, 1, 12), pad: 'same' },
+  });
+});
+
 sweep('1x1 convolution across tiles and blocks of weights', 40, (random) => {
   const [inputs, outputs] = random.pick([
     [3, 70],

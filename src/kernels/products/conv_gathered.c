@@ -93,7 +93,7 @@ static RowGroup border_group(const Job* job, Pixel* pixel, size_t rows, Cursor* 
     advance(window, pixel, count);
     done += count;
   }
-  return (RowGroup){table, 0};
+  return (RowGroup){table, 0, job->zeros};
 }
 
 /* Returns the group of `rows` pixels that starts at `pixel`, and moves that past them. */
@@ -109,7 +109,7 @@ static RowGroup next_group(const Job* job, Pixel* pixel, size_t rows, Cursor* cu
     first_input = first_input * window->axes[i].in + window_origin(&window->axes[i], pixel->at[i]);
   }
   advance(window, pixel, rows);
-  return (RowGroup){job->shared_table, first_input * job->conv->view.inputs * sizeof(float)};
+  return (RowGroup){job->shared_table, first_input * job->conv->view.inputs * sizeof(float), NULL};
 }
 
 static void run_tile(const void* context, size_t matrix, Tile tile, size_t thread) {

@@ -54,7 +54,8 @@ void product_finish(const Product* product, const Epilogue* epilogue, Tile tile,
  * piece, for each row; those past the tile's last row must be readable too. */
 typedef struct {
   const float** pointers;
-  size_t offset; /* In bytes, added to every pointer. */
+  size_t offset;      /* In bytes, added to every pointer. */
+  const float* zeros; /* What the pointers of padding point at, or NULL. */
 } RowGroup;
 
 void product_multiply_gathered(const Product* product, Tile tile, const RowGroup* left, size_t runs,

@@ -220,6 +220,15 @@ __attribute__((noinline)) static void unrolled_row(const Panels* panels, const f
   }
 }
 
+/* True for most runs of a widely dilated window, and for a third of those on the top row. */
+ALWAYS_INLINE bool is_all_padding(const RowGroup* left, const float** pointers, size_t height) {
+  UNROLL
+  for (size_t row = 0; row < height; row++) {
+    if (pointers[row] != left->zeros) return false;
+  }
+  return true;
+}
+
 /* Zero `run_length` stands for any. */
 ALWAYS_INLINE void multiply_gathered(const Panels* panels, size_t height, size_t run_length,
                                      const RowGroup* left, float* out) {
@@ -232,6 +241,10 @@ ALWAYS_INLINE void multiply_gathered(const Panels* panels, size_t height, size_t
     const float** last = pointers + panels->runs * TALL_ROWS;
     NO_UNROLL
     do {
+      if (run_length == 0 && is_all_padding(left, pointers, height)) {
+        held.weights += panels->run_length * WIDE_PANEL;
+        continue;
+      }
       UNROLL
       for (size_t row = 0; row < height; row++) {
         held.rows[row] = in_register((const float*)((uintptr_t)pointers[row] + left->offset));
@@ -242,8 +255,7 @@ ALWAYS_INLINE void multiply_gathered(const Panels* panels, size_t height, size_t
       } else {
         add_run(&held, height, VECTORS, panels);
       }
-      pointers += TALL_ROWS;
-    } while (pointers != last);
+    } while ((pointers += TALL_ROWS) != last);
     store_panel(&held, height, panels, out);
   }
 }
