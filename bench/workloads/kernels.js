@@ -4,14 +4,14 @@ import { operation } from './operation.js';
 const { sizeFromShape } = tf.util;
 const square = (size, channels) => [1, size, size, channels];
 
-function convolution(name, fused, { size, filter, stride, outputs }) {
+function convolution(name, fused, { size, filter, stride, outputs, dilations = 1 }) {
   const [window, , channels] = filter;
   return {
     name: `${name} ${window}x${window}/${stride} ${size}x${size} ${channels}→${outputs}`,
     inputs: [square(size, channels)],
     weights: [filter, [outputs]],
     operate: (x, filter, bias) =>
-      fused({ x, filter, bias, strides: stride, pad: 'same', activation: 'relu6' }),
+      fused({ x, filter, bias, strides: stride, dilations, pad: 'same', activation: 'relu6' }),
     flops: 2 * sizeFromShape(filter) * Math.ceil(size / stride) ** 2,
   };
 }
@@ -21,9 +21,10 @@ function conv(window, stride, size, channels, outputs) {
   return convolution('conv', tf.fused.conv2d, { size, filter, stride, outputs });
 }
 
-function depthwise(window, stride, size, outputs) {
+function depthwise(window, stride, size, outputs, dilations = 1) {
   const filter = [window, window, outputs, 1];
-  return convolution('depthwise', tf.fused.depthwiseConv2d, { size, filter, stride, outputs });
+  const name = dilations === 1 ? 'depthwise' : `depthwise, dilation ${dilations},`;
+  return convolution(name, tf.fused.depthwiseConv2d, { size, filter, stride, outputs, dilations });
 }
 
 const transposedConv = (window, size, channels, outputs) => ({
@@ -107,6 +108,8 @@ export const cases = [
   depthwise(3, 1, 14, 1024),
   depthwise(5, 1, 28, 240),
   depthwise(5, 2, 56, 144),
+  depthwise(7, 1, 14, 384),
+  depthwise(3, 1, 33, 576, 2),
   batchedMatMul('', false, false),
   batchedMatMul(', A transposed', true, false),
   batchedMatMul(', B transposed', false, true),
@@ -120,6 +123,7 @@ export const cases = [
   moving('transpose', matrix, (x) => tf.transpose(x)),
   moving('add', features, tf.add, { inputs: 2 }),
   moving('mul per row', matrix, tf.mul, { weights: [[512, 1]] }),
+  moving('mul by a mask', square(256, 3), tf.mul, { weights: [square(256, 1)] }),
   moving('batchNorm', features, batchNorm, { weights: Array(4).fill([64]) }),
   moving('sum rows', matrix, (x) => tf.sum(x, 0)),
   moving('sum columns', matrix, (x) => tf.sum(x, 1)),
