@@ -54,6 +54,10 @@ typedef struct {
   bool is_bool, repeats;
 } Source;
 
+ALWAYS_INLINE Source source_of(const Broadcast* broadcast) {
+  return (Source){broadcast->data, broadcast->is_bool, broadcast->axes[0].stride == 0};
+}
+
 ALWAYS_INLINE void read_run(Source source, size_t offset, size_t count, int32_t* to) {
   const uint8_t* bytes = (const uint8_t*)source.data + offset;
   const int32_t* words = (const int32_t*)source.data + (source.is_bool ? 0 : offset);
@@ -92,7 +96,7 @@ ALWAYS_INLINE void read_short_runs(Source source, size_t offset, size_t gap, siz
 
 /* Whole runs that are neighbours in the second axis, such as the pixels under a mask. */
 static void read_runs(const Broadcast* broadcast, size_t offset, size_t runs, int32_t* to) {
-  const Source source = {broadcast->data, broadcast->is_bool, broadcast->axes[0].stride == 0};
+  const Source source = source_of(broadcast);
   const size_t length = broadcast->axes[0].size, gap = broadcast->axes[1].stride;
   if (length > LANES || source.is_bool) {
     NO_UNROLL
@@ -123,7 +127,7 @@ void broadcast_read(const Broadcast* broadcast, size_t start, size_t count, int3
     rest /= broadcast->axes[axis].size;
     row += position[axis] * broadcast->axes[axis].stride;
   }
-  const Source source = {broadcast->data, broadcast->is_bool, broadcast->axes[0].stride == 0};
+  const Source source = source_of(broadcast);
   const size_t length = broadcast->axes[0].size;
   const bool has_many_runs = broadcast->rank > 1 && broadcast->axes[1].size > RUNS_IN_A_TURN;
   while (count != 0) {

@@ -249,7 +249,7 @@ static void size_ring(Job* job) {
 
 static Status prepare_workspaces(Job* job) {
   size_ring(job);
-  const size_t height = job->ring_rows;
+  const size_t places = job->ring_rows;
   const size_t width = job->window.axes[WIDTH].out;
   const size_t channels = job->epilogue.channels;
   const size_t line = CACHE_LINE / sizeof(float);
@@ -259,17 +259,17 @@ static Status prepare_workspaces(Job* job) {
   const size_t pixel_floats = in_pixel_floats(&job->row);
   const uint64_t ring_stride =
       job->staged ? ((uint64_t)job->ring_pixels * pixel_floats / line + 1) * line : 0;
-  const uint64_t ring_floats = ring_stride < UINT32_MAX ? ring_stride * height : ring_stride;
+  const uint64_t ring_floats = ring_stride < UINT32_MAX ? ring_stride * places : ring_stride;
   job->scratch =
-      thread_scratch_allocate(sizeof(float) * (ring_floats + band_floats + 2 * (uint64_t)height));
+      thread_scratch_allocate(sizeof(float) * (ring_floats + band_floats + 2 * (uint64_t)places));
   TRY_ALLOC(job->scratch.base);
   job->ring_stride = (size_t)ring_stride;
   job->band_floats = (size_t)band_floats;
   const size_t trail = (job->lead + job->window.axes[WIDTH].in) * pixel_floats;
   for (size_t thread = 0; thread < thread_count(); thread++) {
     const Workspace workspace = workspace_of(job, thread);
-    memset(workspace.held, 0, height * sizeof *workspace.held);
-    for (size_t place = 0; job->staged && place < height; place++) {
+    memset(workspace.held, 0, places * sizeof *workspace.held);
+    for (size_t place = 0; job->staged && place < places; place++) {
       float* row = workspace.ring + place * job->ring_stride;
       memset(row, 0, job->lead * pixel_floats * sizeof(float));
       memset(row + trail, 0, (job->ring_stride - trail) * sizeof(float));

@@ -33,6 +33,15 @@ ALWAYS_INLINE void add_unrolled_row(const float* in, Stride pixel_stride, const 
   }
 }
 
+/* Adds `taps` taps one by one, which suits any stride and dilation. */
+ALWAYS_INLINE void add_single_taps(const float* in, Stride pixel_step, Stride tap_step,
+                                   const float* weights, size_t taps, size_t pixels, v128_t* sums) {
+  NO_UNROLL
+  for (; taps != 0; taps--, weights += LANES, in = advance(in, tap_step)) {
+    add_unrolled_row(in, pixel_step, weights, (Span){0}, 1, 1, pixels, sums);
+  }
+}
+
 /* A window of any width, a few taps at a time. */
 ALWAYS_INLINE void add_row_in_pieces(const DepthwiseRow* row, const float* in, const float* weights,
                                      size_t stride, size_t pixels, v128_t* sums) {
@@ -44,22 +53,15 @@ ALWAYS_INLINE void add_row_in_pieces(const DepthwiseRow* row, const float* in, c
                      pixels, sums);
     in = advance(in, (Stride){TAPS_IN_A_PIECE * pixel_stride.bytes});
   }
-  NO_UNROLL
-  for (; left != 0; left--, weights += LANES, in = advance(in, pixel_stride)) {
-    add_unrolled_row(in, (Stride){stride * pixel_stride.bytes}, weights, (Span){0}, 1, 1, pixels,
-                     sums);
-  }
+  add_single_taps(in, (Stride){stride * pixel_stride.bytes}, pixel_stride, weights, left, pixels,
+                  sums);
 }
 
 ALWAYS_INLINE void add_any_row(const DepthwiseRow* row, const float* in, const float* weights,
                                size_t pixels, v128_t* sums) {
   const Stride pixel_step = {row->width->stride * row->in_stride.bytes};
   const Stride tap_step = {row->width->dilation * row->in_stride.bytes};
-  NO_UNROLL
-  for (size_t left = row->width->size; left != 0; left--, weights += LANES) {
-    add_unrolled_row(in, pixel_step, weights, (Span){0}, 1, 1, pixels, sums);
-    in = advance(in, tap_step);
-  }
+  add_single_taps(in, pixel_step, tap_step, weights, row->width->size, pixels, sums);
 }
 
 ALWAYS_INLINE void start_pixels(const float* biases, size_t pixels, v128_t* sums) {
