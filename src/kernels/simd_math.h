@@ -21,6 +21,10 @@
 
 enum { MANTISSA_BITS = 23, EXPONENT_BIAS = 127 };
 
+ALWAYS_INLINE v128_t simd_is_infinite(v128_t x) {
+  return wasm_f32x4_eq(wasm_f32x4_abs(x), SPLAT(INFINITY));
+}
+
 /* Coefficients come lowest power first. */
 ALWAYS_INLINE v128_t simd_polynomial(v128_t x, const volatile float* coefficients, size_t count) {
   v128_t sum = wasm_f32x4_splat(coefficients[count - 1]);

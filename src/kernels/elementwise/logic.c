@@ -28,7 +28,7 @@ VECTOR_ROW(less_equal_int, truth(wasm_i32x4_le(a, b)))
 VECTOR_ROW(not_equal_int, truth(wasm_i32x4_ne(a, b)))
 
 VECTOR_ROW(is_nan, truth(wasm_f32x4_ne(a, a)))
-VECTOR_ROW(is_inf, truth(wasm_f32x4_eq(wasm_f32x4_abs(a), SPLAT(INFINITY))))
+VECTOR_ROW(is_inf, truth(simd_is_infinite(a)))
 VECTOR_ROW(is_finite, truth(wasm_f32x4_lt(wasm_f32x4_abs(a), SPLAT(INFINITY))))
 VECTOR_ROW(is_nonzero, truth(wasm_f32x4_ne(a, ZEROS)))
 VECTOR_ROW(is_nonzero_int, is_true(a))

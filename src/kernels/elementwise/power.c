@@ -83,14 +83,11 @@ ROW(pow) {
   }
 }
 
-/* In float64 no square overflows or vanishes. An infinite side outweighs a NaN, as in Math.hypot.
- */
+/* In float64 no square overflows or vanishes. Infinity outweighs a NaN, as in Math.hypot. */
 ALWAYS_INLINE v128_t hypotenuse(v128_t a, v128_t b) {
   const Doubles x = WIDENED(a), y = WIDENED(b);
-  const v128_t infinity = SPLAT(INFINITY);
-  const v128_t is_infinite = wasm_v128_or(wasm_f32x4_eq(wasm_f32x4_abs(a), infinity),
-                                          wasm_f32x4_eq(wasm_f32x4_abs(b), infinity));
-  return simd_select(is_infinite, infinity, narrowed_root(x * x + y * y));
+  const v128_t is_infinite = wasm_v128_or(simd_is_infinite(a), simd_is_infinite(b));
+  return simd_select(is_infinite, SPLAT(INFINITY), narrowed_root(x * x + y * y));
 }
 
 VECTOR_ROW(hypot, hypotenuse(a, b))

@@ -38,6 +38,12 @@ ALWAYS_INLINE void take_four(Fold fold, v128_t totals[ACCUMULATORS], const int32
   }
 }
 
+/* Takes the lanes that `mask` marks of the vector at `from`. */
+ALWAYS_INLINE v128_t take_masked(Fold fold, v128_t total, const int32_t* from, v128_t mask,
+                                 v128_t scale) {
+  return take(fold, total, simd_select(mask, wasm_v128_load(from), identity(fold)), scale);
+}
+
 /* Takes `count` neighbouring values into the lanes of `total`. */
 ALWAYS_INLINE v128_t take_run(Fold fold, v128_t total, const int32_t* from, size_t count,
                               v128_t scale) {
@@ -45,8 +51,7 @@ ALWAYS_INLINE v128_t take_run(Fold fold, v128_t total, const int32_t* from, size
     total = take(fold, total, wasm_v128_load(from), scale);
   }
   if (count == 0) return total;
-  const v128_t tail = simd_select(first_lanes(count), wasm_v128_load(from), identity(fold));
-  return take(fold, total, tail, scale);
+  return take_masked(fold, total, from, first_lanes(count), scale);
 }
 
 ALWAYS_INLINE v128_t take_long_run(Fold fold, const int32_t* from, size_t count, v128_t scale) {
@@ -60,11 +65,10 @@ ALWAYS_INLINE void along_rows(Fold fold, const FoldBlock* block) {
   const size_t rows = block->rows, columns = block->columns, stride = block->stride;
   const v128_t scale = wasm_f32x4_splat(block->scale);
   const int32_t* from = block->from;
-  const v128_t nothing = identity(fold);
   const v128_t last_lanes = first_lanes((columns - 1) % LANES + 1);
   size_t row = 0;
   for (; columns != 0 && columns < LONG_ROW && row + LANES <= rows; row += LANES) {
-    v128_t totals[LANES] = {nothing, nothing, nothing, nothing};
+    v128_t totals[LANES] = {identity(fold), identity(fold), identity(fold), identity(fold)};
     const int32_t* at = from + row * stride;
     NO_UNROLL
     for (size_t left = columns; left > LANES; left -= LANES, at += LANES) {
@@ -72,8 +76,7 @@ ALWAYS_INLINE void along_rows(Fold fold, const FoldBlock* block) {
     }
     UNROLL
     for (size_t lane = 0; lane < LANES; lane++, at += stride) {
-      const v128_t last = simd_select(last_lanes, wasm_v128_load(at), nothing);
-      totals[lane] = take(fold, totals[lane], last, scale);
+      totals[lane] = take_masked(fold, totals[lane], at, last_lanes, scale);
     }
     simd_transpose(totals);
     wasm_v128_store(block->to + row, combine_all(fold, totals));
