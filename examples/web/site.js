@@ -62,7 +62,12 @@ async function renderDocs(site) {
   });
   const template = await readFile(here('page/manual.html'), 'utf8');
   const pages = (await readdir(inCheckout('docs'))).filter((name) => name.endsWith('.md'));
-  for (const path of ['README.md', ...pages.map((name) => `docs/${name}`)]) {
+  for (const path of [
+    'README.md',
+    'CHANGELOG.md',
+    'SECURITY.md',
+    ...pages.map((name) => `docs/${name}`),
+  ]) {
     const text = markdown.parse(await readFile(inCheckout(path), 'utf8'));
     const html = template.replace('</main>', (end) => text + end);
     await writeFile(join(site, path.replace(/md$/, 'html')), html);
