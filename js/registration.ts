@@ -9,13 +9,13 @@ import {
   removeBackend,
   unregisterKernel,
 } from '@tensorflow/tfjs-core';
-import { BackendWasm } from './backend.js';
-import { kernelConfigs } from './kernels/index.js';
 import type { BinarySource, SyncBinarySource } from './loader/binary.js';
 import { registerFeatureFlags } from './loader/features.js';
 import { type Settings, settings, shareSettings } from './loader/settings.js';
 import { startBackend, startBackendSync } from './loader/start.js';
-import { registerRuntimeFlags } from './runtime/flags.js';
+import { BackendWasm } from './tfjs/backend.js';
+import { registerRuntimeFlags } from './tfjs/flags.js';
+import { kernelConfigs } from './tfjs/kernels/index.js';
 
 const backendName = 'wasm';
 /** Above cpu and below the GPU backends. */

@@ -1,5 +1,5 @@
 import type { Tensor } from '@tensorflow/tfjs-core';
-import type { Context } from '../runtime/context.js';
+import type { Context } from '../tfjs/context.js';
 
 export interface LaterRead {
   readonly delivered: Promise<void>;

@@ -6,7 +6,7 @@ import { jitModel, type Model } from '../jit/models.js';
 import { override } from '../jit/override.js';
 import { type Target, targets } from '../jit/targets.js';
 import { isTensor, mapLeaves } from '../jit/tree.js';
-import { int8Weights, ranInInt8 } from '../runtime/precision.js';
+import { int8Weights, ranInInt8 } from '../tfjs/precision.js';
 import { Check, type Int8Report } from './check.js';
 import { compare, toComparison } from './compare.js';
 import { type LaterRead, readLater } from './later.js';

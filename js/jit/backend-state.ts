@@ -1,6 +1,6 @@
 import { engine, env } from '@tensorflow/tfjs-core';
 import { version } from '../generated/version.js';
-import type { Context } from '../runtime/context.js';
+import type { Context } from '../tfjs/context.js';
 
 /** The backend may come from another copy of this package, as under tfjs-node-xnnpack. */
 function contextOf(backend: object | undefined): Context | null {

@@ -1,7 +1,8 @@
 // tfx_record checks a gather's indices, and so has to compute them first. A replay queues all its
 // ops unchecked, keeps the indices, and lets tfx_record look at them when they are there.
-import type { LateCheck } from '../runtime/observer.js';
+
 import type { Runtime } from '../runtime/runtime.js';
+import type { LateCheck } from '../tfjs/observer.js';
 import type { TracedOp } from './trace.js';
 
 export type CheckedOp = Omit<TracedOp, 'inputs' | 'outputs'>;

@@ -1,6 +1,6 @@
 // Decides for each call of a function whether to replay it, to record it or just to run it.
 import type { Tensor } from '@tensorflow/tfjs-core';
-import type { Context } from '../runtime/context.js';
+import type { Context } from '../tfjs/context.js';
 import {
   currentContext,
   nextTensorId,

@@ -1,8 +1,9 @@
 // Turns a trace into what tfx_replay takes, and computes its constant part once.
 import { Dtype } from '../generated/backend.js';
 import { Op } from '../generated/ops.js';
-import type { NumericType, Runtime, TensorSpec } from '../runtime/runtime.js';
-import { arrayLength } from '../runtime/store.js';
+import type { Runtime } from '../runtime/runtime.js';
+import type { NumericType, TensorSpec } from '../runtime/tensor.js';
+import { arrayLength } from '../runtime/tensor.js';
 import {
   entryOf,
   neededOps,

@@ -7,10 +7,11 @@ import {
   type Variable,
 } from '@tensorflow/tfjs-core';
 import { Op } from '../generated/ops.js';
-import type { Context } from '../runtime/context.js';
-import type { Observer } from '../runtime/observer.js';
-import type { NumericType, TensorSpec } from '../runtime/runtime.js';
-import { arrayLength, type Entry, verify } from '../runtime/store.js';
+import type { NumericType, TensorSpec } from '../runtime/tensor.js';
+import { arrayLength } from '../runtime/tensor.js';
+import type { Context } from '../tfjs/context.js';
+import type { Observer } from '../tfjs/observer.js';
+import { type Entry, verify } from '../tfjs/store.js';
 import { viewOfArguments } from './argument-view.js';
 import { currentContext, nextTensorId } from './backend-state.js';
 import { forNow, Refusal } from './refusal.js';

@@ -7,10 +7,10 @@ import {
   type Tensor,
   type Variable,
 } from '@tensorflow/tfjs-core';
-import type { Context } from '../runtime/context.js';
-import { deferralFlag } from '../runtime/flags.js';
-import type { TensorSpec } from '../runtime/runtime.js';
-import { checksOf, type Entry } from '../runtime/store.js';
+import type { TensorSpec } from '../runtime/tensor.js';
+import type { Context } from '../tfjs/context.js';
+import { deferralFlag } from '../tfjs/flags.js';
+import { checksOf, type Entry } from '../tfjs/store.js';
 import { type CheckedOp, IndexCheck } from './index-check.js';
 import { compile } from './program.js';
 import type { CountingOptimizer } from './side-effects.js';

@@ -1,7 +1,7 @@
 // Tensors share data ids freely: an argument may be a clone of a weight, and a variable starts as
 // its initial value. To tell them apart, each has a data id of its own while a call is recorded.
 import { engine, type Tensor, type Variable } from '@tensorflow/tfjs-core';
-import type { Entry, Store } from '../runtime/store.js';
+import type { Entry, Store } from '../tfjs/store.js';
 
 /** A tensor that no scope disposes. It takes over one reference to the data. */
 function holderOf(dataId: object, { shape, dtype }: Tensor): Tensor {

@@ -1,8 +1,8 @@
 // What one call of a function did, as a graph of values.
 import type { DataType, Tensor, TypedArray, Variable } from '@tensorflow/tfjs-core';
 import type { Op } from '../generated/ops.js';
-import type { TensorSpec } from '../runtime/runtime.js';
-import type { Entry } from '../runtime/store.js';
+import type { TensorSpec } from '../runtime/tensor.js';
+import type { Entry } from '../tfjs/store.js';
 import type { Refusal } from './refusal.js';
 
 export type Source =

@@ -1,5 +1,5 @@
 import type { Environment } from '@tensorflow/tfjs-core';
-import { largeTilesFlag } from '../runtime/flags.js';
+import { largeTilesFlag } from '../tfjs/flags.js';
 import { canShareMemory } from './host.js';
 
 export const simdFlag = 'WASM_HAS_SIMD_SUPPORT';

@@ -1,6 +1,6 @@
 import { env } from '@tensorflow/tfjs-core';
-import { BackendWasm } from '../backend.js';
 import type { WasmInstance } from '../runtime/abi.js';
+import { BackendWasm } from '../tfjs/backend.js';
 import {
   type BinarySource,
   canLoadThreads,

@@ -1,4 +1,4 @@
-import type { DataType } from '@tensorflow/tfjs-core';
+import type { DataType } from './tensor.js';
 
 const maxElements = 2 ** 31 - 1;
 /** Strings live in JavaScript's heap, where running out of memory ends the process. */

@@ -1,22 +1,8 @@
-import type { DataType, TypedArray } from '@tensorflow/tfjs-core';
 import { Dtype, Option, PlanDetail, type Statistic, Status } from '../generated/backend.js';
 import type { Op } from '../generated/ops.js';
 import type { WasmExports, WasmInstance } from './abi.js';
+import { arrayTypes, type NumericType, type TensorSpec, type TypedArray } from './tensor.js';
 import { guardAgainstTraps } from './traps.js';
-
-export type NumericType = keyof typeof Dtype;
-
-export interface TensorSpec {
-  readonly shape: number[];
-  readonly dtype: DataType;
-}
-
-const arrayTypes = {
-  float32: Float32Array,
-  int32: Int32Array,
-  bool: Uint8Array,
-  complex64: Float32Array,
-};
 
 /** Smaller arrays fill gaps in the host's heap, and larger ones lie outside it. */
 const anchorBytes = { least: 32 << 10, most: 32 << 20 };

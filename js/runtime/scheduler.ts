@@ -1,7 +1,5 @@
-import { engine, env } from '@tensorflow/tfjs-core';
 import { Statistic } from '../generated/backend.js';
 import { afterTurn, afterTurnUnlessDone, now } from './event-loop.js';
-import { yieldingFlag } from './flags.js';
 import type { Runtime } from './runtime.js';
 
 /** A quarter of a frame, as a model's own JavaScript may run between two slices. */
@@ -13,6 +11,14 @@ const shortestSliceMs = 1;
 const cyclesPerCall = 1 << 19;
 /** A program that stays this far ahead of its unread work is made to wait for it. */
 const mostBacklogBytes = 1 << 20;
+
+/** What the scheduler asks of the way in that it serves. */
+export interface YieldPolicy {
+  /** Whether work runs in slices at all. */
+  isEnabled(): boolean;
+  /** Whether other code may run before the read that is starting now has ended. */
+  mayYield(): boolean;
+}
 
 interface Read {
   id: number;
@@ -37,7 +43,10 @@ export class Scheduler {
   /** A timer cannot fire while the program stays busy, so it must not hold a removed backend. */
   private readonly background: Job = { run: () => this.runInBackground() };
 
-  constructor(private readonly runtime: Runtime) {}
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly policy: YieldPolicy,
+  ) {}
 
   /** Called before each kernel, so that its work starts when the caller yields. */
   beforeKernel(): void {
@@ -57,7 +66,7 @@ export class Scheduler {
   compute(id: number): Promise<void> | undefined {
     const { callsStart } = this;
     this.callsStart = undefined;
-    if (!this.runtime.isPending(id) || !this.mayYield()) return undefined;
+    if (!this.runtime.isPending(id) || !this.policy.mayYield()) return undefined;
     const leftMs = callsAndSliceMs - (callsStart === undefined ? 0 : now() - callsStart);
     const ms = Math.min(Math.max(leftMs, shortestSliceMs), sliceMs);
     // Reads share their slices, so that many together hold the thread no longer than one.
@@ -69,11 +78,6 @@ export class Scheduler {
 
   close(): void {
     this.background.run = undefined;
-  }
-
-  /** Other code must not make tensors in a scope that the reader has open. */
-  private mayYield(): boolean {
-    return env().getBool(yieldingFlag) && engine().state.scopeStack.length === 0;
   }
 
   /** Returns whether work is left. */
@@ -109,7 +113,7 @@ export class Scheduler {
     this.hasBackgroundTurn = this.hasRecordedSinceTurn = false;
     this.callsStart = undefined;
     if (this.reads.length > 0) return;
-    const work = env().getBool(yieldingFlag)
+    const work = this.policy.isEnabled()
       ? () => this.runSlice(() => false)
       : () => this.runtime.advance(Infinity);
     if (this.unlessTrapped(work)) this.scheduleBackgroundTurn();

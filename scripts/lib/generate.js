@@ -74,7 +74,7 @@ export function generateSources() {
       enumOfList('Fn', 'src/ir/functions.def', 'FUNCTION'),
     ],
     params: [
-      "import { doubleBits, floatBits } from '../kernels/bits.js';\n",
+      "import { doubleBits, floatBits } from '../runtime/bits.js';\n",
       ...enumsOf(params),
       ...typedefs(params, 'struct', ';', /^(\w+) (\w+)$/).map(functionsOf),
     ],

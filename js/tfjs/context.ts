@@ -1,0 +1,126 @@
+import { type DataType, env, type TensorInfo, type TypedArray } from '@tensorflow/tfjs-core';
+import { Fn, Op } from '../generated/ops.js';
+import { elementwiseParams } from '../generated/params.js';
+import { version } from '../generated/version.js';
+import { checkedSize } from '../runtime/limits.js';
+import type { Runtime } from '../runtime/runtime.js';
+import type { Scheduler } from '../runtime/scheduler.js';
+import type { NumericType, TensorSpec } from '../runtime/tensor.js';
+import { deferralFlag, printPlanFlag } from './flags.js';
+import { checksOf, type DataId, type Entry, type Store, type Values, verify } from './store.js';
+
+const noParams: readonly number[] = [];
+
+/**
+ * What a kernel may do. Every tensor that it makes is a temporary unless it returns it, so a
+ * kernel disposes nothing and leaks nothing, even when it throws.
+ */
+export class Context {
+  readonly xnnpackVersion = version;
+  private readonly temporaries: DataId[] = [];
+
+  constructor(
+    readonly runtime: Runtime,
+    readonly store: Store,
+    readonly scheduler: Scheduler,
+  ) {}
+
+  /** Records an op with one output. Parameters are 32-bit integers; see `floatBits`. */
+  run(op: Op, inputs: readonly TensorInfo[], output: TensorSpec, params = noParams): TensorInfo {
+    return this.runMany(op, inputs, [output], params)[0];
+  }
+
+  runMany(
+    op: Op,
+    inputs: readonly TensorInfo[],
+    outputs: readonly TensorSpec[],
+    params = noParams,
+  ): TensorInfo[] {
+    const entries = inputs.map((input) => this.entryOf(input));
+    const inputIds = entries.map(({ id }) => id);
+    const sizes = outputs.map(({ shape }) => checkedSize(shape));
+    const ids = this.runtime.submit(op, inputs, inputIds, outputs, params);
+    const checks = checksOf(entries);
+    const results = outputs.map(({ shape, dtype }, index) => {
+      const entry = this.store.add(dtype, sizes[index], ids[index]);
+      entry.checks = checks;
+      return this.temporary(entry, shape);
+    });
+    this.store.observer?.ran(op, inputs, entries, results, params);
+    return results;
+  }
+
+  /** Null values give zeros, or empty strings. complex64 values are interleaved. */
+  upload(values: Values | number[] | null, shape: number[], dtype: DataType): TensorInfo {
+    const entry = this.store.write(values as Values | null, checkedSize(shape, dtype), dtype);
+    return this.temporary(entry, shape);
+  }
+
+  /** Runs the queue if the tensor is pending, so read only what decides a shape or validity. */
+  read(tensor: TensorInfo): TypedArray {
+    return this.store.read(tensor.dataId) as TypedArray;
+  }
+
+  /** As `read`, into an array of the tensor's dtype and size that the caller can reuse. */
+  readInto(tensor: TensorInfo, target: TypedArray): void {
+    const entry = this.entryOf(tensor);
+    this.store.observer?.read(entry);
+    verify(entry);
+    this.runtime.readInto(entry.id, target, entry.dtype as NumericType);
+  }
+
+  /** Returns the tensor's own list, which must not be changed. */
+  readStrings(tensor: TensorInfo): Uint8Array[] {
+    return this.store.get(tensor.dataId).strings as Uint8Array[];
+  }
+
+  /** Returns the tensor that `make` gave when this was first called for the same data. */
+  companionOf(tensor: TensorInfo, make: () => TensorInfo): TensorInfo {
+    const entry = this.store.get(tensor.dataId);
+    if (entry.companion === null) this.store.attach(entry, this.store.get(make().dataId));
+    const companion = entry.companion as Entry;
+    return { dataId: companion, shape: [companion.size], dtype: companion.dtype };
+  }
+
+  /** Starts a kernel or a replay, and returns the mark that ends it. */
+  begin(): number {
+    this.runtime.setPlanPrinting(env().getBool(printPlanFlag));
+    this.scheduler.beforeKernel();
+    return this.temporaries.length;
+  }
+
+  /** Ends a kernel: gives each result a reference for the engine, and drops the temporaries. */
+  commit(mark: number, results: readonly TensorInfo[]): void {
+    for (const { dataId } of results) this.store.get(dataId).refCount++;
+    this.discard(mark);
+    if (env().getBool(deferralFlag) && !this.runtime.queueIsFull) return;
+    try {
+      this.runtime.flush();
+    } catch (error) {
+      for (const { dataId } of results) this.store.release(dataId);
+      throw error;
+    }
+  }
+
+  discard(mark: number): void {
+    while (this.temporaries.length > mark) this.store.release(this.temporaries.pop() as DataId);
+  }
+
+  /**
+   * On cpu and WebGL a cast that loses nothing shares its data, so data that came from there may be
+   * stored in a narrower dtype than its tensor has.
+   */
+  private entryOf({ dataId, shape, dtype }: TensorInfo): Entry {
+    const entry = this.store.get(dataId);
+    if (entry.dtype === dtype) return entry;
+    const stored = { dataId, shape, dtype: entry.dtype };
+    const widen = dtype === 'float32' ? Fn.toFloat : Fn.copy;
+    return this.run(Op.elementwise, [stored], { shape, dtype }, elementwiseParams(widen, 0, 0))
+      .dataId as Entry;
+  }
+
+  private temporary(entry: Entry, shape: number[]): TensorInfo {
+    this.temporaries.push(entry);
+    return { dataId: entry, shape, dtype: entry.dtype };
+  }
+}

@@ -1,0 +1,53 @@
+import type { Op } from '../../generated/ops.js';
+import { checkedSize } from '../../runtime/limits.js';
+import { sequence } from './generators.js';
+import { type Context, reshaped, type TensorInfo } from './kernel.js';
+
+const isString = (tensor: TensorInfo) => tensor.dtype === 'string';
+const emptyString = new Uint8Array();
+
+/**
+ * Runs `compute`, which may only move elements about, with each string tensor replaced by int32
+ * stand-ins, and maps its results back. The stand-ins count up from 1, and 0 is the empty string.
+ * Other tensors are passed as they are, so with no strings this is a plain call.
+ */
+export function overStrings<Result extends TensorInfo | TensorInfo[]>(
+  context: Context,
+  tensors: readonly TensorInfo[],
+  compute: (tensors: readonly TensorInfo[]) => Result,
+): Result {
+  if (!tensors.some(isString)) return compute(tensors);
+  const lists = tensors.filter(isString).map((tensor) => context.readStrings(tensor));
+  // A lone tensor may be a vocabulary, so looking up a word must not cost its whole length.
+  const isLone = lists.length === 1;
+  checkedSize([lists.reduce((sum, { length }) => sum + length, 0)], 'string');
+  const table = isLone ? lists[0] : lists.flatMap((list) => Array.from(list));
+  let numbered = 0;
+  const standIn = (tensor: TensorInfo) => {
+    const number = () => {
+      const size = checkedSize(tensor.shape);
+      numbered += size;
+      return sequence(context, size, 'int32', numbered - size + 1);
+    };
+    return reshaped(isLone ? context.companionOf(tensor, number) : number(), tensor.shape);
+  };
+  const restore = (tensor: TensorInfo) => {
+    checkedSize(tensor.shape, 'string');
+    const strings = Array.from(context.read(tensor), (at) => (at ? table[at - 1] : emptyString));
+    return context.upload(strings, tensor.shape, 'string');
+  };
+  const result = compute(tensors.map((tensor) => (isString(tensor) ? standIn(tensor) : tensor)));
+  return (Array.isArray(result) ? result.map(restore) : restore(result)) as Result;
+}
+
+/** Records a data-moving op on one tensor of any dtype. */
+export function move(
+  context: Context,
+  op: Op,
+  x: TensorInfo,
+  shape: number[],
+  params?: readonly number[],
+): TensorInfo {
+  if (!isString(x)) return context.run(op, [x], { shape, dtype: x.dtype }, params);
+  return overStrings(context, [x], ([standIn]) => move(context, op, standIn, shape, params));
+}
