@@ -6,9 +6,9 @@ import {
   tensor as makeTensor,
   type Tensor,
 } from '@tensorflow/tfjs-core';
+import { realTypes } from '../ops/index.js';
 import { afterTurn, now } from '../runtime/event-loop.js';
 import { yieldingFlag } from '../tfjs/flags.js';
-import { realTypes } from '../tfjs/kernels/kernel.js';
 import { currentContext } from './backend-state.js';
 import type { ExecutionContext, GraphExecutor, NodeStack, ReadyNode, TensorMap } from './graph.js';
 import type { Part } from './graph-split.js';

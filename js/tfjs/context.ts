@@ -2,12 +2,14 @@ import { type DataType, env, type TensorInfo, type TypedArray } from '@tensorflo
 import { Fn, Op } from '../generated/ops.js';
 import { elementwiseParams } from '../generated/params.js';
 import { version } from '../generated/version.js';
+import type { Context as OpContext } from '../ops/index.js';
 import { checkedSize } from '../runtime/limits.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Scheduler } from '../runtime/scheduler.js';
 import type { NumericType, TensorSpec } from '../runtime/tensor.js';
 import { deferralFlag, printPlanFlag } from './flags.js';
 import { checksOf, type DataId, type Entry, type Store, type Values, verify } from './store.js';
+import { movingOps, overStrings } from './strings.js';
 
 const noParams: readonly number[] = [];
 
@@ -15,7 +17,7 @@ const noParams: readonly number[] = [];
  * What a kernel may do. Every tensor that it makes is a temporary unless it returns it, so a
  * kernel disposes nothing and leaks nothing, even when it throws.
  */
-export class Context {
+export class Context implements OpContext {
   readonly xnnpackVersion = version;
   private readonly temporaries: DataId[] = [];
 
@@ -25,8 +27,9 @@ export class Context {
     readonly scheduler: Scheduler,
   ) {}
 
-  /** Records an op with one output. Parameters are 32-bit integers; see `floatBits`. */
   run(op: Op, inputs: readonly TensorInfo[], output: TensorSpec, params = noParams): TensorInfo {
+    if (output.dtype === 'string' && movingOps.has(op))
+      return this.moveStrings(op, inputs, output, params);
     return this.runMany(op, inputs, [output], params)[0];
   }
 
@@ -51,7 +54,7 @@ export class Context {
   }
 
   /** Null values give zeros, or empty strings. complex64 values are interleaved. */
-  upload(values: Values | number[] | null, shape: number[], dtype: DataType): TensorInfo {
+  upload(values: Values | ArrayLike<number> | null, shape: number[], dtype: DataType): TensorInfo {
     const entry = this.store.write(values as Values | null, checkedSize(shape, dtype), dtype);
     return this.temporary(entry, shape);
   }
@@ -117,6 +120,17 @@ export class Context {
     const widen = dtype === 'float32' ? Fn.toFloat : Fn.copy;
     return this.run(Op.elementwise, [stored], { shape, dtype }, elementwiseParams(widen, 0, 0))
       .dataId as Entry;
+  }
+
+  private moveStrings(
+    op: Op,
+    inputs: readonly TensorInfo[],
+    { shape }: TensorSpec,
+    params: readonly number[],
+  ): TensorInfo {
+    return overStrings(this, inputs, (standIns) =>
+      this.run(op, standIns, { shape, dtype: 'int32' }, params),
+    );
   }
 
   private temporary(entry: Entry, shape: number[]): TensorInfo {

@@ -20,17 +20,8 @@ const idOf = ({ dataId }: TensorInfo) => (dataId as Entry).original ?? dataId;
 
 export const mayTakeInt8 = (weights: TensorInfo) => int8Weights.has(idOf(weights));
 
-/** Below these sizes, scaling the inputs and the sums costs what the bytes save. */
-const leastDepth = 64;
-const leastColumns = 32;
-/** Up to here a sum fits 32 bits. */
-const mostDepth = 2 ** 17;
-
-/** Whether the product with a matrix of this size, which is about to be recorded, takes 8 bits. */
-export function takesInt8(weights: TensorInfo, depth: number, columns: number): boolean {
-  if (!mayTakeInt8(weights) || weights.dtype !== 'float32') return false;
-  if (depth < leastDepth || depth > mostDepth || columns < leastColumns) return false;
-  const isOneMatrix = weights.shape.slice(0, -2).every((size) => size === 1);
-  if (isOneMatrix) ranInInt8.add(idOf(weights));
-  return isOneMatrix;
+/** For a product that is about to be recorded in 8 bits. */
+export function takeInt8(weights: TensorInfo): 'int8' {
+  ranInInt8.add(idOf(weights));
+  return 'int8';
 }

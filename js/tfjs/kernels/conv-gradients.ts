@@ -8,37 +8,23 @@ import {
   type KernelConfig,
   util,
 } from '@tensorflow/tfjs-core';
-import { Op } from '../../generated/ops.js';
 import {
-  asImage,
-  type ConvAttrs,
-  type ConvKind,
+  checkRank,
+  convFilterGradient,
   convGeometry,
+  convTranspose,
+  slice,
+} from '../../ops/index.js';
+import {
+  type ConvType,
   dense2d,
   dense3d,
   depthwise2d,
   inDataFormat,
+  withChannelsLast,
 } from './conv.js';
-import { asFloat } from './elementwise.js';
-import { type Context, check, kernel, type TensorInfo } from './kernel.js';
-import { slice } from './layout.js';
-import { isChannelsFirst } from './window.js';
-
-/** The forward convolution's parameters, once it is clear that `dy` has its output's shape. */
-function forwardParams(
-  kind: ConvKind,
-  xShape: number[],
-  filterShape: number[],
-  dy: TensorInfo,
-  attrs: ConvAttrs,
-): number[] {
-  const { shape, params } = convGeometry(kind, xShape, filterShape, attrs);
-  check(
-    util.arraysEqual(dy.shape, shape),
-    () => `convolving [${xShape}] with [${filterShape}] gives [${shape}], but dy is [${dy.shape}]`,
-  );
-  return params;
-}
+import { type Context, kernel, type TensorInfo } from './kernel.js';
+import { isChannelsFirst, slidingOf, type WindowAttrs } from './window.js';
 
 /** conv2dTranspose may be given more rows and columns than its output needs, and ignores them. */
 function cropped(context: Context, image: TensorInfo, shape: number[]): TensorInfo {
@@ -50,32 +36,30 @@ function cropped(context: Context, image: TensorInfo, shape: number[]): TensorIn
   return slice(context, image, Array(kept.length).fill(0), kept);
 }
 
-function inputGradient(name: string, kind: ConvKind): KernelConfig {
-  return kernel<{ dy: TensorInfo; filter: TensorInfo }, ConvAttrs & { inputShape: number[] }>(
+function inputGradient(name: string, { kind, rank }: ConvType): KernelConfig {
+  return kernel<{ dy: TensorInfo; filter: TensorInfo }, WindowAttrs & { inputShape: number[] }>(
     name,
     (context, inputs, attrs) => {
-      const filter = asFloat(context, inputs.filter);
+      const { filter } = inputs;
+      checkRank('the filter', filter, rank);
       const shape = [...attrs.inputShape];
       if (isChannelsFirst(attrs.dataFormat)) shape.push(...shape.splice(1, 1));
-      const reached = convGeometry(kind, shape, filter.shape, attrs).shape;
-      const dy = cropped(context, asImage(context, inputs.dy, attrs), reached);
-      const params = forwardParams(kind, shape, filter.shape, dy, attrs);
-      const op = kind.depthwise ? Op.depthwiseInputGradient : Op.convInputGradient;
-      const dx = context.run(op, [dy, filter], { shape, dtype: 'float32' }, params);
-      return inDataFormat(context, dx, attrs);
+      const sliding = slidingOf(attrs);
+      const reached = convGeometry(kind, shape, filter.shape, sliding).shape;
+      const dy = cropped(context, withChannelsLast(context, inputs.dy, attrs), reached);
+      return inDataFormat(context, convTranspose(context, kind, dy, filter, shape, sliding), attrs);
     },
   );
 }
 
-function filterGradient(name: string, kind: ConvKind): KernelConfig {
-  return kernel<{ x: TensorInfo; dy: TensorInfo }, ConvAttrs & { filterShape: number[] }>(
+function filterGradient(name: string, { kind, rank }: ConvType): KernelConfig {
+  return kernel<{ x: TensorInfo; dy: TensorInfo }, WindowAttrs & { filterShape: number[] }>(
     name,
     (context, inputs, attrs) => {
-      const x = asImage(context, inputs.x, attrs);
-      const dy = asImage(context, inputs.dy, attrs);
-      const params = forwardParams(kind, x.shape, attrs.filterShape, dy, attrs);
-      const op = kind.depthwise ? Op.depthwiseFilterGradient : Op.convFilterGradient;
-      return context.run(op, [x, dy], { shape: attrs.filterShape, dtype: 'float32' }, params);
+      checkRank('the input', inputs.x, rank);
+      const x = withChannelsLast(context, inputs.x, attrs);
+      const dy = withChannelsLast(context, inputs.dy, attrs);
+      return convFilterGradient(context, kind, x, dy, attrs.filterShape, slidingOf(attrs));
     },
   );
 }

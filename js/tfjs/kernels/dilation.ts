@@ -6,12 +6,21 @@ import {
   Dilation2DBackpropInput,
   type KernelConfig,
 } from '@tensorflow/tfjs-core';
-import { Op } from '../../generated/ops.js';
 import { IndexOrigin } from '../../generated/params.js';
-import { cast, castReal, isWhole } from './elementwise.js';
-import { type Context, check, checkRank, kernel, reshaped, type TensorInfo } from './kernel.js';
-import { argmaxPool, pooledGradient, poolingOf } from './pool.js';
-import { sum } from './reduce.js';
+import {
+  argmaxPool,
+  cast,
+  castReal,
+  check,
+  checkRank,
+  checkShape,
+  isWhole,
+  reshaped,
+  routeGradient,
+  sum,
+} from '../../ops/index.js';
+import { type Context, kernel, type TensorInfo } from './kernel.js';
+import { poolingOf } from './pool.js';
 
 interface Inputs {
   x: TensorInfo;
@@ -33,8 +42,8 @@ function dilate(
     () => `the filter has ${filter.shape[2]} channels, but the input has ${x.shape[3]}`,
   );
   const dtype = isWhole(x) && isWhole(filter) ? 'int32' : 'float32';
-  const inputs = [castReal(context, x, dtype), castReal(context, filter, dtype)];
-  const [maxima, indices] = argmaxPool(context, inputs, pooling, origin);
+  const [image, added] = [castReal(context, x, dtype), castReal(context, filter, dtype)];
+  const [maxima, indices] = argmaxPool(context, image, pooling, origin, { filter: added });
   return { pooling, maxima, indices };
 }
 
@@ -45,19 +54,22 @@ export const dilationConfigs: KernelConfig[] = [
 
   kernel<Inputs, Dilation2DAttrs>(Dilation2DBackpropInput, (context, inputs, attrs) => {
     const { pooling, indices } = dilate(context, inputs, attrs, IndexOrigin.image);
-    const dy = pooledGradient(context, inputs.dy, pooling);
-    const { shape, dtype } = inputs.x;
-    const dx = context.run(Op.routeGradient, [dy, indices], { shape, dtype: 'float32' });
-    return cast(context, dx, dtype);
+    checkShape('dy', inputs.dy, pooling.shape);
+    return cast(
+      context,
+      routeGradient(context, inputs.dy, indices, inputs.x.shape),
+      inputs.x.dtype,
+    );
   }),
 
   kernel<Inputs, Dilation2DAttrs>(Dilation2DBackpropFilter, (context, inputs, attrs) => {
     const { pooling, indices } = dilate(context, inputs, attrs, IndexOrigin.filter);
+    checkShape('dy', inputs.dy, pooling.shape);
     const [batch, height, ...row] = pooling.shape;
     // Each output row gets a gradient of its own, which keeps the running sums short.
-    const dy = reshaped(pooledGradient(context, inputs.dy, pooling), [batch * height, ...row]);
+    const dy = reshaped(inputs.dy, [batch * height, ...row]);
     const shape = [batch * height, ...inputs.filter.shape];
-    const byRow = context.run(Op.routeGradient, [dy, indices], { shape, dtype: 'float32' });
+    const byRow = routeGradient(context, dy, indices, shape);
     return cast(context, sum(context, byRow, 0), inputs.filter.dtype);
   }),
 ];

@@ -1,7 +1,7 @@
 import type { backend_util } from '@tensorflow/tfjs-core';
 import { Fn } from '../../generated/ops.js';
-import { activate, apply, cast, castReal, isWhole } from './elementwise.js';
-import { type Context, reshaped, type TensorInfo } from './kernel.js';
+import { activate, apply, cast, castReal, isWhole, reshaped } from '../../ops/index.js';
+import type { Context, TensorInfo } from './kernel.js';
 
 export interface FusedInputs {
   bias?: TensorInfo;

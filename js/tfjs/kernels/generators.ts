@@ -11,42 +11,20 @@ import {
   type UnaryInputs,
   util,
 } from '@tensorflow/tfjs-core';
-import { Fn, Op } from '../../generated/ops.js';
-import { fillParams, rangeParams } from '../../generated/params.js';
-import { valueBits } from '../../runtime/bits.js';
+import * as ops from '../../ops/index.js';
+import { cast, check, checkDtype, diag, oneHot, realTypes, sequence } from '../../ops/index.js';
 import { checkedSize } from '../../runtime/limits.js';
-import { apply, cast, castReal } from './elementwise.js';
-import {
-  type Context,
-  check,
-  checkDtype,
-  kernel,
-  realTypes,
-  reshaped,
-  type TensorInfo,
-} from './kernel.js';
+import { type Context, kernel, type TensorInfo } from './kernel.js';
 
-export function fill(
+function fill(
   context: Context,
   shape: number[],
   dtype: DataType,
   value: number | string,
 ): TensorInfo {
-  if (dtype !== 'string') {
-    return context.run(Op.fill, [], { shape, dtype }, fillParams(valueBits(Number(value), dtype)));
-  }
+  if (dtype !== 'string') return ops.fill(context, shape, dtype, Number(value));
   const strings = Array(checkedSize(shape, dtype)).fill(util.encodeString(String(value)));
   return context.upload(strings, shape, dtype);
-}
-
-export function sequence(context: Context, length: number, dtype: DataType, start = 0, step = 1) {
-  return context.run(Op.range, [], { shape: [length], dtype }, rangeParams(start, step));
-}
-
-/** For each index, a row of `depth` that is true there, and so all false if it is out of range. */
-function oneHotMask(context: Context, indices: TensorInfo, depth: number): TensorInfo {
-  const column = reshaped(indices, [...indices.shape, 1]);
-  return apply(context, Fn.equalInt, [column, sequence(context, depth, 'int32')], 'bool');
 }
 
 const filledLike = (name: string, value: number) =>
@@ -80,20 +58,10 @@ export const generatorConfigs: KernelConfig[] = [
 
   kernel<OneHotInputs, OneHotAttrs>('OneHot', (context, { indices }, attrs) => {
     const { depth, onValue, offValue, dtype } = attrs;
-    check(realTypes.includes(dtype), () => `${dtype} is not supported`);
-    const mask = oneHotMask(context, castReal(context, indices, 'int32'), depth);
-    if (onValue === 1 && Object.is(offValue, 0)) return cast(context, mask, dtype);
-    const levels = [onValue, offValue].map((value) => fill(context, [], dtype, value));
-    return apply(context, Fn.select, [mask, ...levels], dtype);
+    return oneHot(context, indices, depth, dtype, onValue, offValue);
   }),
 
-  kernel<UnaryInputs>('Diag', (context, { x }) => {
-    checkDtype('x', x, realTypes);
-    const size = util.sizeFromShape(x.shape);
-    const diagonal = oneHotMask(context, sequence(context, size, 'int32'), size);
-    const args = [diagonal, reshaped(x, [size]), fill(context, [], x.dtype, 0)];
-    return reshaped(apply(context, Fn.select, args, x.dtype), [...x.shape, ...x.shape]);
-  }),
+  kernel<UnaryInputs>('Diag', (context, { x }) => diag(context, x)),
 
   kernel<BroadcastArgsInputs>('BroadcastArgs', (context, { s0, s1 }) => {
     const [a, b] = [s0, s1].map((shape) => Array.from(context.read(shape)));

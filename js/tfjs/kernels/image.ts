@@ -15,10 +15,8 @@ import {
   rotateParams,
   transformParams,
 } from '../../generated/params.js';
-import { checkCounts } from './axes.js';
-import { asFloat, cast } from './elementwise.js';
-import { fill } from './generators.js';
-import { type Context, check, checkRank, kernel, type TensorInfo } from './kernel.js';
+import { asFloat, cast, check, checkCounts, checkRank, fill } from '../../ops/index.js';
+import { type Context, kernel, type TensorInfo } from './kernel.js';
 
 const interpolations = ['nearest', 'bilinear'];
 const fillModes = Object.values(FillMode).filter((mode) => typeof mode === 'string');

@@ -1,4 +1,4 @@
-import type { DataType, KernelConfig, TensorInfo } from '@tensorflow/tfjs-core';
+import type { KernelConfig, TensorInfo } from '@tensorflow/tfjs-core';
 import type { BackendWasm } from '../backend.js';
 import type { Context } from '../context.js';
 
@@ -58,27 +58,6 @@ export function kernel<Inputs, Attrs = unknown>(
   };
 }
 
-/** The same data under another shape of the same size. It costs nothing. */
-export function reshaped({ dataId, dtype }: TensorInfo, shape: number[]): TensorInfo {
-  return { dataId, shape, dtype };
-}
-
-export function check(condition: boolean, cause: () => string): asserts condition {
-  if (!condition) throw new Error(cause());
-}
-
 export function checkVerbatim(condition: boolean, message: () => string): asserts condition {
   if (!condition) throw new VerbatimError(message());
-}
-
-export const realTypes: readonly DataType[] = ['float32', 'int32', 'bool'];
-
-export function checkDtype(name: string, tensor: TensorInfo, allowed: readonly DataType[]): void {
-  if (!allowed.includes(tensor.dtype)) {
-    throw new Error(`${name} must be ${allowed.join(' or ')}; ${tensor.dtype} is not supported`);
-  }
-}
-
-export function checkRank(name: string, { shape }: TensorInfo, rank: number): void {
-  if (shape.length !== rank) throw new Error(`${name} must have rank ${rank}, but is [${shape}]`);
 }

@@ -7,8 +7,9 @@ import {
   upcastType,
 } from '@tensorflow/tfjs-core';
 import { Fn } from '../../generated/ops.js';
-import { apply, asFloat, castReal, isWhole } from './elementwise.js';
-import { type Context, checkDtype, kernel, reshaped, type TensorInfo } from './kernel.js';
+import * as ops from '../../ops/index.js';
+import { apply, asFloat, castReal, reshaped, select } from '../../ops/index.js';
+import { type Context, kernel, type TensorInfo } from './kernel.js';
 
 /** Replaces each string by its place in sorted order, which compares as the string does. */
 function stringRanks(context: Context, tensors: TensorInfo[]): TensorInfo[] {
@@ -22,11 +23,9 @@ function stringRanks(context: Context, tensors: TensorInfo[]): TensorInfo[] {
 }
 
 function compare(context: Context, a: TensorInfo, b: TensorInfo, float: Fn, int: Fn): TensorInfo {
-  if (isWhole(a) && isWhole(b)) return apply(context, int, [a, b], 'bool');
-  if (a.dtype === 'string' && b.dtype === 'string') {
-    return apply(context, int, stringRanks(context, [a, b]), 'bool');
-  }
-  return apply(context, float, [asFloat(context, a), asFloat(context, b)], 'bool');
+  return a.dtype === 'string' && b.dtype === 'string'
+    ? apply(context, int, stringRanks(context, [a, b]), 'bool')
+    : ops.compare(context, a, b, float, int);
 }
 
 const comparison = (name: string, float: Fn, int: Fn) =>
@@ -47,12 +46,10 @@ const connective = (name: string, fn: Fn) =>
 
 /** A condition of rank 1 picks whole rows. */
 const selectConfig = kernel<SelectInputs>('Select', (context, { condition, t, e }) => {
-  checkDtype('the condition', condition, ['bool']);
   const dtype = upcastType(t.dtype, e.dtype);
   const picksRows = condition.shape.length === 1 && t.shape.length > 1;
   const shape = picksRows ? t.shape.map((_, axis) => condition.shape[axis] ?? 1) : condition.shape;
-  const branches = [castReal(context, t, dtype), castReal(context, e, dtype)];
-  return apply(context, Fn.select, [reshaped(condition, shape), ...branches], dtype);
+  return select(context, reshaped(condition, shape), t, e, dtype);
 });
 
 export const logicConfigs: KernelConfig[] = [

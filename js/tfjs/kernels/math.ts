@@ -1,31 +1,25 @@
 import type { BinaryInputs, CastAttrs, KernelConfig, UnaryInputs } from '@tensorflow/tfjs-core';
 import { Fn } from '../../generated/ops.js';
-import { type ComplexOperation, multiplyComplex, partByPart } from './complex.js';
-import { apply, applyAsFloat, asFloat, cast, castReal, isWhole, narrow } from './elementwise.js';
-import { type Context, kernel, type TensorInfo } from './kernel.js';
+import * as ops from '../../ops/index.js';
+import {
+  apply,
+  asFloat,
+  type ComplexOperation,
+  cast,
+  castReal,
+  multiplyComplex,
+  partByPart,
+} from '../../ops/index.js';
+import { kernel, type TensorInfo } from './kernel.js';
 
-/** Without an int32 form, whole numbers go through the float one and are truncated, as on cpu. */
 const unary = (name: string, float: Fn, int?: Fn) =>
-  kernel<UnaryInputs>(name, (context, { x }) =>
-    int !== undefined && isWhole(x)
-      ? cast(context, apply(context, int, [x], 'int32'), x.dtype)
-      : applyAsFloat(context, float, x),
-  );
-
-/** The result has the dtype of `a`. */
-function combine(context: Context, a: TensorInfo, b: TensorInfo, float: Fn, int?: Fn): TensorInfo {
-  const result =
-    int !== undefined && isWhole(a) && isWhole(b)
-      ? apply(context, int, [a, b], 'int32')
-      : apply(context, float, [asFloat(context, a), asFloat(context, b)], 'float32');
-  return narrow(context, result, a.dtype);
-}
+  kernel<UnaryInputs>(name, (context, { x }) => ops.unary(context, x, float, int));
 
 const binary = (name: string, float: Fn, int?: Fn, complex?: ComplexOperation) =>
   kernel<BinaryInputs>(name, (context, { a, b }) =>
     complex && (a.dtype === 'complex64' || b.dtype === 'complex64')
       ? complex(context, a, b)
-      : combine(context, a, b, float, int),
+      : ops.binary(context, a, b, float, int),
   );
 
 export const mathConfigs: KernelConfig[] = [
@@ -78,6 +72,6 @@ export const mathConfigs: KernelConfig[] = [
     return cast(context, apply(context, Fn.bitwiseAnd, args, 'int32'), a.dtype);
   }),
   kernel<TensorInfo[]>('AddN', (context, terms) =>
-    terms.reduce((sum, term) => combine(context, sum, term, Fn.add, Fn.addInt)),
+    terms.reduce((sum, term) => ops.binary(context, sum, term, Fn.add, Fn.addInt)),
   ),
 ];

@@ -5,66 +5,37 @@ import {
   BatchMatMul,
   type BatchMatMulAttrs,
   type BatchMatMulInputs,
-  backend_util,
   type KernelConfig,
 } from '@tensorflow/tfjs-core';
-import { Op } from '../../generated/ops.js';
-import { matmulParams } from '../../generated/params.js';
-import { int8Weights, ranInInt8, takesInt8 } from '../precision.js';
-import { cast, castReal, isWhole } from './elementwise.js';
+import { matMul, matMulSuitsInt8 } from '../../ops/index.js';
+import { int8Weights, mayTakeInt8, ranInInt8, takeInt8 } from '../precision.js';
 import { biasAndActivate } from './fused.js';
-import { type Context, check, kernel, reshaped, type TensorInfo, VerbatimError } from './kernel.js';
+import { type Context, type Given, kernel, type TensorInfo, VerbatimError } from './kernel.js';
 
-/** The rows and columns of the matrices that a tensor stands for. */
-function matrixShape({ shape }: TensorInfo, transposed: boolean): [number, number] {
-  check(shape.length >= 2, () => `the inputs must have rank 2 or more, but one is [${shape}]`);
-  const rows = shape[shape.length - 2];
-  const columns = shape[shape.length - 1];
-  return transposed ? [columns, rows] : [rows, columns];
-}
-
-function withRank(x: TensorInfo, rank: number): TensorInfo {
-  const missing = rank - x.shape.length;
-  return missing === 0 ? x : reshaped(x, [...Array(missing).fill(1), ...x.shape]);
-}
-
-export function matMul(
+function multiply(
   context: Context,
-  a: TensorInfo,
-  b: TensorInfo,
-  transposeA = false,
-  transposeB = false,
+  { a, b }: Given<BatchMatMulInputs>,
+  attrs: BatchMatMulAttrs,
 ): TensorInfo {
-  const [rows, depth] = matrixShape(a, transposeA);
-  const [depthOfB, columns] = matrixShape(b, transposeB);
-  if (depth !== depthOfB) {
-    throw new VerbatimError(
-      `Error in matMul: inner shapes (${depth}) and (${depthOfB}) of Tensors with shapes ` +
-        `${a.shape} and ${b.shape} and transposeA=${transposeA} and transposeB=${transposeB} ` +
-        'must match.',
-    );
+  const { transposeA = false, transposeB = false } = attrs;
+  const inInt8 = mayTakeInt8(b) && matMulSuitsInt8(b, transposeA, transposeB);
+  try {
+    return matMul(context, a, b, transposeA, transposeB, inInt8 ? takeInt8(b) : 'float32');
+  } catch (error) {
+    const { message } = error as Error;
+    throw message.startsWith('inner shapes')
+      ? new VerbatimError(`Error in matMul: ${message}`)
+      : error;
   }
-  const batch = backend_util.assertAndGetBroadcastShape(a.shape.slice(0, -2), b.shape.slice(0, -2));
-  const shape = [...batch, rows, columns];
-  const whole = isWhole(a) && isWhole(b);
-  const dtype = whole ? 'int32' : 'float32';
-  const inputs = [a, b].map((x) => withRank(castReal(context, x, dtype), shape.length));
-  const inInt8 = !transposeA && takesInt8(b, depth, columns);
-  const params = matmulParams(transposeA, transposeB, inInt8);
-  const product = context.run(Op.matmul, inputs, { shape, dtype }, params);
-  return whole ? cast(context, product, a.dtype) : product;
 }
 
-const batchMatMulConfig = kernel<BatchMatMulInputs, BatchMatMulAttrs>(
-  BatchMatMul,
-  (context, { a, b }, attrs) => matMul(context, a, b, attrs.transposeA, attrs.transposeB),
-);
+const batchMatMulConfig = kernel(BatchMatMul, multiply);
 
 export const matMulConfigs: KernelConfig[] = [
   // Tests and benchmarks reach the two sets through the registered config. They are not public API.
   Object.assign(batchMatMulConfig, { int8Weights, ranInInt8 }),
   kernel<_FusedMatMulInputs, _FusedMatMulAttrs>(_FusedMatMul, (context, inputs, attrs) => {
-    const product = matMul(context, inputs.a, inputs.b, attrs.transposeA, attrs.transposeB);
+    const product = multiply(context, inputs, attrs);
     return biasAndActivate(context, product, inputs, attrs);
   }),
 ];

@@ -8,44 +8,23 @@ import {
   type PadV2Inputs,
   util,
 } from '@tensorflow/tfjs-core';
-import { Op } from '../../generated/ops.js';
-import { mirrorPadParams, padParams, pushPadAxis } from '../../generated/params.js';
-import { valueBits } from '../../runtime/bits.js';
-import { checkPairs } from './axes.js';
-import { type Context, check, kernel, type TensorInfo } from './kernel.js';
-import { move, overStrings } from './strings-layout.js';
-
-function pad(context: Context, op: Op, x: TensorInfo, paddings: number[][], extra: number[]) {
-  checkPairs('paddings', paddings, x.shape.length);
-  const shape = paddings.map(([before, after], axis) => before + x.shape[axis] + after);
-  if (util.arraysEqual(shape, x.shape)) return x;
-  const params: number[] = [];
-  for (const [before] of paddings) pushPadAxis(params, before);
-  return move(context, op, x, shape, params.concat(extra));
-}
+import { mirrorPad, pad } from '../../ops/index.js';
+import { overStrings } from '../strings.js';
+import { kernel } from './kernel.js';
 
 const padConfig = kernel<PadV2Inputs, PadV2Attrs>(PadV2, (context, { x }, attrs) => {
   const { paddings, constantValue } = attrs;
-  if (x.dtype !== 'string') {
-    const bits = valueBits(Number(constantValue ?? 0), x.dtype);
-    return pad(context, Op.pad, x, paddings, padParams(bits, 0));
-  }
+  if (x.dtype !== 'string') return pad(context, x, paddings, Number(constantValue ?? 0));
   const filler = context.upload([util.encodeString(`${constantValue || ''}`)], [], 'string');
   const fillerStandIn = 1;
   return overStrings(context, [filler, x], ([, standIn]) =>
-    pad(context, Op.pad, standIn, paddings, padParams(fillerStandIn, 0)),
+    pad(context, standIn, paddings, fillerStandIn),
   );
 });
 
 export const mirrorPadConfig = kernel<MirrorPadInputs, MirrorPadAttrs>(
   MirrorPad,
-  (context, { x }, { paddings, mode }) => {
-    check(
-      mode === 'reflect' || mode === 'symmetric',
-      () => `mode must be 'reflect' or 'symmetric', but is ${mode}`,
-    );
-    return pad(context, Op.mirrorPad, x, paddings, mirrorPadParams(mode === 'reflect'));
-  },
+  (context, { x }, { paddings, mode }) => mirrorPad(context, x, paddings, mode),
 );
 
 export const padConfigs: KernelConfig[] = [padConfig, mirrorPadConfig];

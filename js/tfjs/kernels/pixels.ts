@@ -7,16 +7,9 @@ import type {
 } from '@tensorflow/tfjs-core';
 import { Op } from '../../generated/ops.js';
 import { toRgbaParams } from '../../generated/params.js';
+import { check, checkDtype, checkRank, reshaped } from '../../ops/index.js';
 import { checkedSize } from '../../runtime/limits.js';
-import {
-  type Context,
-  check,
-  checkDtype,
-  checkRank,
-  kernel,
-  reshaped,
-  type TensorInfo,
-} from './kernel.js';
+import { type Context, kernel, type TensorInfo } from './kernel.js';
 
 type Source = FromPixelsInputs['pixels'];
 type Context2d = CanvasRenderingContext2D | OffscreenCanvasRenderingContext2D;

@@ -9,25 +9,29 @@ import {
 } from '@tensorflow/tfjs-core';
 import { Op } from '../../generated/ops.js';
 import { raggedCellsParams } from '../../generated/params.js';
-import { checkedSize } from '../../runtime/limits.js';
-import { cast } from './elementwise.js';
-import { fill, sequence } from './generators.js';
-import { gather, scatter } from './indexing.js';
 import {
-  type Context,
+  broadcastTo,
+  cast,
   check,
   checkDtype,
   checkRank,
+  fill,
+  realTypes,
+  reshaped,
+  scatterRows,
+  sequence,
+  slice,
+  take,
+} from '../../ops/index.js';
+import { checkedSize } from '../../runtime/limits.js';
+import {
+  type Context,
   checkVerbatim,
   type Given,
   kernel,
-  realTypes,
-  reshaped,
   type TensorInfo,
   VerbatimError,
 } from './kernel.js';
-import { slice } from './layout.js';
-import { move } from './strings-layout.js';
 
 const { sizeFromShape } = util;
 
@@ -129,13 +133,13 @@ const raggedGatherConfig = kernel<RaggedGatherInputs>('RaggedGather', (context, 
   const deltas = fill(context, [], 'int32', 1);
   let rows = reshaped(indices, [sizeFromShape(indices.shape)]);
   for (const [depth, splits] of levels.entries()) {
-    const starts = gather(context, splits, rows);
-    const limits = gather(context, slice(context, splits, [1], [heights[depth]]), rows);
+    const starts = take(context, splits, rows);
+    const limits = take(context, slice(context, splits, [1], [heights[depth]]), rows);
     const [newSplits, items] = raggedRange(context, { starts, limits, deltas });
     if (depth > 0 || indices.shape.length > 0) newLevels.push(newSplits);
     rows = items;
   }
-  return [...newLevels, gather(context, values, rows)];
+  return [...newLevels, take(context, values, rows)];
 });
 
 interface Level {
@@ -192,8 +196,7 @@ function defaultRow(context: Context, defaultValue: TensorInfo, rowShape: number
       defaultValue.shape.every((length, axis) => [1, rowShape[missing + axis]].includes(length)),
     () => `defaultValue, [${defaultValue.shape}], and values of [${rowShape}] are incompatible`,
   );
-  const aligned = reshaped(defaultValue, [...Array(missing).fill(1), ...defaultValue.shape]);
-  return move(context, Op.tile, aligned, rowShape);
+  return broadcastTo(context, defaultValue, rowShape);
 }
 
 const toTensorConfig = kernel<RaggedTensorToTensorInputs, RaggedTensorToTensorAttrs>(
@@ -218,7 +221,7 @@ const toTensorConfig = kernel<RaggedTensorToTensorInputs, RaggedTensorToTensorAt
     const width = sizeFromShape(rowShape);
     const updates = slice(context, reshaped(values, [count, width]), [0, 0], [items, width]);
     const background = defaultRow(context, inputs.defaultValue, rowShape);
-    return reshaped(scatter(context, background, cells[0], updates, rows), shape);
+    return reshaped(scatterRows(context, background, cells[0], updates, rows), shape);
   },
 );
 

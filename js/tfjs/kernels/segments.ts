@@ -9,36 +9,20 @@ import {
   util,
 } from '@tensorflow/tfjs-core';
 import { Op } from '../../generated/ops.js';
-import { segmentSumParams } from '../../generated/params.js';
-import { checkCount } from './axes.js';
-import { cast, castReal } from './elementwise.js';
 import {
-  type Context,
+  cast,
+  castReal,
   check,
+  checkCount,
   checkDtype,
   checkRank,
-  checkVerbatim,
-  kernel,
   realTypes,
   reshaped,
-  type TensorInfo,
-} from './kernel.js';
+  sumSegments,
+} from '../../ops/index.js';
+import { type Context, checkVerbatim, kernel, type TensorInfo } from './kernel.js';
 
 const { sizeFromShape } = util;
-
-/** Adds up the rows of a matrix by id. `rows` says which row each id goes with. */
-export function sumSegments(
-  context: Context,
-  data: TensorInfo,
-  ids: TensorInfo,
-  segments: number,
-  { rows, isMean = false }: { rows?: TensorInfo; isMean?: boolean } = {},
-): TensorInfo {
-  checkDtype('the values', data, realTypes);
-  const output = { shape: [segments, data.shape[1]], dtype: data.dtype };
-  const inputs = rows ? [data, ids, rows] : [data, ids];
-  return context.run(Op.segmentSum, inputs, output, segmentSumParams(isMean));
-}
 
 /** Checks that the ids are sorted, and returns how many segments they span. */
 function countSegments(ids: ArrayLike<number>): number {

@@ -13,32 +13,24 @@ import {
   type TopKInputs,
   type UniqueAttrs,
   type UniqueInputs,
-  util,
 } from '@tensorflow/tfjs-core';
-import { Op } from '../../generated/ops.js';
 import {
-  multinomialParams,
-  nonMaxSuppressionParams,
-  searchSortedParams,
-} from '../../generated/params.js';
-import { checkedSize } from '../../runtime/limits.js';
-import { axisIndex, checkCount } from './axes.js';
-import { asFloat } from './elementwise.js';
-import { gather } from './indexing.js';
-import {
-  type Context,
+  axisIndex,
   check,
+  checkCount,
   checkDtype,
   checkRank,
-  type Given,
-  kernel,
+  multinomial,
+  nonMaxSuppression,
   realTypes,
-  reshaped,
-  type TensorInfo,
-} from './kernel.js';
-import { slice } from './layout.js';
-
-const { sizeFromShape } = util;
+  searchSorted,
+  slice,
+  take,
+  topK,
+  unique,
+} from '../../ops/index.js';
+import { checkedSize } from '../../runtime/limits.js';
+import { type Context, type Given, kernel, type TensorInfo } from './kernel.js';
 
 /** Cuts vectors of the largest possible length down to the count that their op reported. */
 function trim(context: Context, vectors: TensorInfo[], count: TensorInfo): TensorInfo[] {
@@ -58,18 +50,13 @@ function suppress(
   checkRank('boxes', boxes, 2);
   const wanted = Math.max(0, Math.ceil(maxOutputSize));
   check(wanted >= 0, () => `maxOutputSize must be a number, but is ${maxOutputSize}`);
-  const shape = [attrs.padToMaxOutputSize ? wanted : Math.min(wanted, boxes.shape[0])];
-  const [indices, selectedScores, count] = context.runMany(
-    Op.nonMaxSuppression,
-    [asFloat(context, boxes), asFloat(context, scores)],
-    [
-      { shape, dtype: 'int32' },
-      { shape, dtype: 'float32' },
-      { shape: [], dtype: 'int32' },
-    ],
-    nonMaxSuppressionParams(iouThreshold, scoreThreshold, softNmsSigma),
-  );
-  return { indices, selectedScores, count };
+  const capacity = attrs.padToMaxOutputSize ? wanted : Math.min(wanted, boxes.shape[0]);
+  return nonMaxSuppression(context, boxes, scores, {
+    capacity,
+    iouThreshold,
+    scoreThreshold,
+    sigma: softNmsSigma,
+  });
 }
 
 const suppressionConfig = kernel<NonMaxSuppressionV3Inputs, SuppressionAttrs>;
@@ -101,22 +88,7 @@ function uniformDraws(context: Context, shape: number[], seed: number): TensorIn
 }
 
 export const selectionConfigs: KernelConfig[] = [
-  kernel<TopKInputs, TopKAttrs>('TopK', (context, { x }, { k }) => {
-    checkDtype('x', x, realTypes);
-    check(x.shape.length > 0, () => 'x must not be a scalar');
-    checkCount('k', k);
-    const leading = x.shape.slice(0, -1);
-    const rows = sizeFromShape(leading);
-    const results = context.runMany(
-      Op.topK,
-      [reshaped(x, [rows, x.shape[leading.length]])],
-      [
-        { shape: [rows, k], dtype: x.dtype },
-        { shape: [rows, k], dtype: 'int32' },
-      ],
-    );
-    return results.map((result) => reshaped(result, [...leading, k]));
-  }),
+  kernel<TopKInputs, TopKAttrs>('TopK', (context, { x }, { k }) => topK(context, x, k)),
 
   suppressionConfig('NonMaxSuppressionV3', (context, inputs, attrs) => {
     const { indices, count } = suppress(context, inputs, attrs);
@@ -137,36 +109,18 @@ export const selectionConfigs: KernelConfig[] = [
     checkDtype('x', x, [...realTypes, 'string']);
     const axis = axisIndex(attrs.axis ?? 0, x.shape.length);
     const keys = x.dtype === 'string' ? stringIdentities(context, x) : x;
-    const [outer, inner] = [x.shape.slice(0, axis), x.shape.slice(axis + 1)].map(sizeFromShape);
-    const length = x.shape[axis];
-    const [groups, firsts, count] = context.runMany(
-      Op.unique,
-      [reshaped(keys, [outer, length, inner])],
-      [[length], [length], []].map((shape) => ({ shape, dtype: 'int32' })),
-    );
-    return [gather(context, x, trim(context, [firsts], count)[0], axis), groups];
+    const { groups, firsts, count } = unique(context, keys, axis);
+    return [take(context, x, trim(context, [firsts], count)[0], axis), groups];
   }),
 
-  kernel<SearchSortedInputs, SearchSortedAttrs>('SearchSorted', (context, inputs, { side }) => {
-    const { sortedSequence, values } = inputs;
-    for (const [name, input] of Object.entries({ sortedSequence, values })) {
-      checkDtype(name, input, realTypes);
-      checkRank(name, input, 2);
-    }
-    check(side === 'left' || side === 'right', () => `side must be left or right, not ${side}`);
-    const output = { shape: values.shape, dtype: 'int32' } as const;
-    const params = searchSortedParams(side === 'right');
-    return context.run(Op.searchSorted, [sortedSequence, values], output, params);
-  }),
+  kernel<SearchSortedInputs, SearchSortedAttrs>('SearchSorted', (context, inputs, { side }) =>
+    searchSorted(context, inputs.sortedSequence, inputs.values, side),
+  ),
 
   kernel<MultinomialInputs, MultinomialAttrs>('Multinomial', (context, { logits }, attrs) => {
     checkRank('logits', logits, 2);
     checkCount('numSamples', attrs.numSamples);
-    const shape = [logits.shape[0], attrs.numSamples];
-    const x = asFloat(context, logits);
-    const probabilities = attrs.normalized ? x : context.run(Op.softmax, [x], x);
-    const inputs = [probabilities, uniformDraws(context, shape, attrs.seed)];
-    const params = multinomialParams(!attrs.normalized);
-    return context.run(Op.multinomial, inputs, { shape, dtype: 'int32' }, params);
+    const draws = uniformDraws(context, [logits.shape[0], attrs.numSamples], attrs.seed);
+    return multinomial(context, logits, draws, attrs.normalized);
   }),
 ];

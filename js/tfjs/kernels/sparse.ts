@@ -6,19 +6,18 @@ import {
   util,
 } from '@tensorflow/tfjs-core';
 import { Op } from '../../generated/ops.js';
-import { checkCount, checkCounts } from './axes.js';
-import { reindex, scatter } from './indexing.js';
 import {
-  type Context,
   check,
+  checkCount,
+  checkCounts,
   checkDtype,
   checkRank,
-  checkVerbatim,
-  kernel,
+  reindex,
   reshaped,
-  type TensorInfo,
-} from './kernel.js';
-import { slice } from './layout.js';
+  scatterRows,
+  slice,
+} from '../../ops/index.js';
+import { type Context, checkVerbatim, kernel, type TensorInfo } from './kernel.js';
 
 const { sizeFromShape } = util;
 
@@ -96,7 +95,7 @@ export const sparseConfigs: KernelConfig[] = [
       ],
     );
     const [length] = context.read(total);
-    const filled = scatter(context, defaultValue, places, reshaped(values, [count, 1]), length);
+    const filled = scatterRows(context, defaultValue, places, reshaped(values, [count, 1]), length);
     const coordinates = slice(context, padded, [0, 0], [length, rank]);
     return [coordinates, reshaped(filled, [length]), isEmpty, places];
   }),

@@ -11,9 +11,9 @@ import {
   type StringToHashBucketFastInputs,
   util,
 } from '@tensorflow/tfjs-core';
+import { check, checkCount, checkCounts, checkDtype, checkRank } from '../../ops/index.js';
 import { checkedSize } from '../../runtime/limits.js';
-import { checkCount, checkCounts } from './axes.js';
-import { type Context, check, checkDtype, checkRank, kernel, type TensorInfo } from './kernel.js';
+import { type Context, kernel, type TensorInfo } from './kernel.js';
 
 type Bytes = Uint8Array;
 

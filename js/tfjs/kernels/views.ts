@@ -7,8 +7,9 @@ import {
   type UnaryInputs,
   util,
 } from '@tensorflow/tfjs-core';
+import { check, reshaped } from '../../ops/index.js';
 import { checkedSize } from '../../runtime/limits.js';
-import { check, kernel, reshaped } from './kernel.js';
+import { kernel } from './kernel.js';
 
 export const viewConfigs: KernelConfig[] = [
   kernel<UnaryInputs>('Identity', (_, { x }) => x),

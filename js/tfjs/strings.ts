@@ -1,7 +1,22 @@
-import type { Op } from '../../generated/ops.js';
-import { checkedSize } from '../../runtime/limits.js';
-import { sequence } from './generators.js';
-import { type Context, reshaped, type TensorInfo } from './kernel.js';
+// Strings stay in JavaScript. The ops that move them do so on int32 stand-ins.
+import type { TensorInfo } from '@tensorflow/tfjs-core';
+import { Op } from '../generated/ops.js';
+import { reshaped, sequence } from '../ops/index.js';
+import { checkedSize } from '../runtime/limits.js';
+import type { Context } from './context.js';
+
+/** The ops that only move the elements of their inputs about, and so can move strings. */
+export const movingOps: ReadonlySet<Op> = new Set([
+  Op.transpose,
+  Op.slice,
+  Op.tile,
+  Op.concat,
+  Op.mirrorPad,
+  Op.spaceToBatch,
+  Op.batchToSpace,
+  Op.gather,
+  Op.scatter,
+]);
 
 const isString = (tensor: TensorInfo) => tensor.dtype === 'string';
 const emptyString = new Uint8Array();
@@ -38,16 +53,4 @@ export function overStrings<Result extends TensorInfo | TensorInfo[]>(
   };
   const result = compute(tensors.map((tensor) => (isString(tensor) ? standIn(tensor) : tensor)));
   return (Array.isArray(result) ? result.map(restore) : restore(result)) as Result;
-}
-
-/** Records a data-moving op on one tensor of any dtype. */
-export function move(
-  context: Context,
-  op: Op,
-  x: TensorInfo,
-  shape: number[],
-  params?: readonly number[],
-): TensorInfo {
-  if (!isString(x)) return context.run(op, [x], { shape, dtype: x.dtype }, params);
-  return overStrings(context, [x], ([standIn]) => move(context, op, standIn, shape, params));
 }

@@ -1,18 +1,20 @@
-// The steps that every elementwise kernel is made of.
-import { backend_util, type DataType, util } from '@tensorflow/tfjs-core';
-import { Fn, Op } from '../../generated/ops.js';
-import { complexPartParams, elementwiseParams, fillParams } from '../../generated/params.js';
-import { floatBits } from '../../runtime/bits.js';
-import { type Context, check, checkDtype, realTypes, type TensorInfo } from './kernel.js';
+// The steps that every elementwise op is made of.
+
+import { Fn, Op } from '../generated/ops.js';
+import { complexPartParams, elementwiseParams, fillParams } from '../generated/params.js';
+import { floatBits } from '../runtime/bits.js';
+import { check, checkDtype, realTypes } from './checks.js';
+import type { Context, DataType, Operand } from './context.js';
+import { broadcastShapes, sameShape } from './shapes.js';
 
 const noConstants: readonly number[] = [];
 
-function broadcastShape(args: readonly TensorInfo[]): number[] {
+function broadcastShape(args: readonly Operand[]): number[] {
   let { shape } = args[0];
   for (let i = 1; i < args.length; i++) {
     const other = args[i].shape;
-    if (other.length > 0 && !util.arraysEqual(shape, other)) {
-      shape = backend_util.assertAndGetBroadcastShape(shape, other);
+    if (other.length > 0 && !sameShape(shape, other)) {
+      shape = broadcastShapes(shape, other);
     }
   }
   return shape;
@@ -22,15 +24,15 @@ function broadcastShape(args: readonly TensorInfo[]): number[] {
 export function apply(
   context: Context,
   fn: Fn,
-  args: TensorInfo[],
+  args: Operand[],
   dtype: DataType,
   constants = noConstants,
-): TensorInfo {
+): Operand {
   const params = elementwiseParams(fn, constants[0] ?? 0, constants[1] ?? 0);
   return context.run(Op.elementwise, args, { shape: broadcastShape(args), dtype }, params);
 }
 
-export function joinComplex(context: Context, real: TensorInfo, imag: TensorInfo): TensorInfo {
+export function joinComplex(context: Context, real: Operand, imag: Operand): Operand {
   return context.run(Op.complexJoin, [real, imag], { shape: real.shape, dtype: 'complex64' });
 }
 
@@ -40,7 +42,7 @@ export enum Part {
 }
 
 /** A real tensor counts as complex, with no imaginary part. */
-export function complexPart(context: Context, x: TensorInfo, part: Part): TensorInfo {
+export function complexPart(context: Context, x: Operand, part: Part): Operand {
   const output = { shape: x.shape, dtype: 'float32' } as const;
   if (x.dtype === 'complex64') {
     return context.run(Op.complexPart, [x], output, complexPartParams(part === Part.imaginary));
@@ -51,7 +53,7 @@ export function complexPart(context: Context, x: TensorInfo, part: Part): Tensor
 }
 
 /** Returns x itself if it already has the dtype. */
-export function cast(context: Context, x: TensorInfo, dtype: DataType): TensorInfo {
+export function cast(context: Context, x: Operand, dtype: DataType): Operand {
   if (x.dtype === dtype) return x;
   if (x.dtype === 'complex64') return cast(context, complexPart(context, x, Part.real), dtype);
   checkDtype('the input', x, realTypes);
@@ -75,22 +77,22 @@ export function cast(context: Context, x: TensorInfo, dtype: DataType): TensorIn
 }
 
 /** Unlike `cast`, refuses to drop an imaginary part. */
-export function castReal(context: Context, x: TensorInfo, dtype: DataType): TensorInfo {
+export function castReal(context: Context, x: Operand, dtype: DataType): Operand {
   if (x.dtype === 'complex64') throw new Error('complex64 tensors are not supported');
   return cast(context, x, dtype);
 }
 
-export const asFloat = (context: Context, x: TensorInfo) => castReal(context, x, 'float32');
+export const asFloat = (context: Context, x: Operand) => castReal(context, x, 'float32');
 
 /** Widens bool to int32, and leaves the other real dtypes as they are. */
-export const asNumber = (context: Context, x: TensorInfo) =>
+export const asNumber = (context: Context, x: Operand) =>
   castReal(context, x, x.dtype === 'float32' ? 'float32' : 'int32');
 
 /** Whether the int32 form of a function takes this tensor. */
-export const isWhole = ({ dtype }: TensorInfo) => dtype === 'int32' || dtype === 'bool';
+export const isWhole = ({ dtype }: Operand) => dtype === 'int32' || dtype === 'bool';
 
-/** Stores a result as cpu would: truncated, unless the dtype is float32. */
-export function narrow(context: Context, result: TensorInfo, dtype: DataType): TensorInfo {
+/** Truncates a result, unless the dtype is float32. */
+export function narrow(context: Context, result: Operand, dtype: DataType): Operand {
   return cast(context, dtype === 'bool' ? cast(context, result, 'int32') : result, dtype);
 }
 
@@ -98,29 +100,65 @@ export function narrow(context: Context, result: TensorInfo, dtype: DataType): T
 export function applyAsFloat(
   context: Context,
   fn: Fn,
-  x: TensorInfo,
+  x: Operand,
   constants?: readonly number[],
-): TensorInfo {
+): Operand {
   return narrow(context, apply(context, fn, [asFloat(context, x)], 'float32', constants), x.dtype);
 }
 
-const nearestInt = (bound: number) => util.clamp(-(2 ** 31), bound, 2 ** 31 - 1) | 0;
+/** Without an int32 form, whole numbers go through the float one and are truncated. */
+export function unary(context: Context, x: Operand, float: Fn, int?: Fn): Operand {
+  return int !== undefined && isWhole(x)
+    ? cast(context, apply(context, int, [x], 'int32'), x.dtype)
+    : applyAsFloat(context, float, x);
+}
 
-export function clamp(context: Context, x: TensorInfo, low: number, high: number): TensorInfo {
+/** The result has the dtype of `a`. */
+export function binary(context: Context, a: Operand, b: Operand, float: Fn, int?: Fn): Operand {
+  const result =
+    int !== undefined && isWhole(a) && isWhole(b)
+      ? apply(context, int, [a, b], 'int32')
+      : apply(context, float, [asFloat(context, a), asFloat(context, b)], 'float32');
+  return narrow(context, result, a.dtype);
+}
+
+export function compare(context: Context, a: Operand, b: Operand, float: Fn, int: Fn): Operand {
+  if (isWhole(a) && isWhole(b)) return apply(context, int, [a, b], 'bool');
+  return apply(context, float, [asFloat(context, a), asFloat(context, b)], 'bool');
+}
+
+/** The three broadcast, and the two branches are cast to `dtype`. */
+export function select(
+  context: Context,
+  condition: Operand,
+  ifTrue: Operand,
+  ifFalse: Operand,
+  dtype = ifTrue.dtype,
+): Operand {
+  checkDtype('the condition', condition, ['bool']);
+  const branches = [castReal(context, ifTrue, dtype), castReal(context, ifFalse, dtype)];
+  return apply(context, Fn.select, [condition, ...branches], dtype);
+}
+
+const nearestInt = (bound: number) => Math.max(-(2 ** 31), Math.min(bound, 2 ** 31 - 1)) | 0;
+
+export function clamp(context: Context, x: Operand, low: number, high: number): Operand {
   if (!isWhole(x)) return applyAsFloat(context, Fn.clamp, x, [floatBits(low), floatBits(high)]);
   const clamped = apply(context, Fn.clampInt, [x], 'int32', [nearestInt(low), nearestInt(high)]);
   return cast(context, clamped, x.dtype);
 }
 
+export type Activation = 'linear' | 'relu' | 'relu6' | 'elu' | 'sigmoid' | 'leakyrelu' | 'prelu';
+
 const eluScales = [floatBits(1), floatBits(1)];
 
 export function activate(
   context: Context,
-  x: TensorInfo,
-  activation: backend_util.Activation = 'linear',
-  preluWeights?: TensorInfo,
+  x: Operand,
+  activation: Activation = 'linear',
+  preluWeights?: Operand,
   leakyreluAlpha = 0.2,
-): TensorInfo {
+): Operand {
   switch (activation) {
     case 'linear':
       return x;
