@@ -45,8 +45,13 @@ int32_t* TFX_EXPORT(tfx_record_buffer)(uint32_t words);
  * On success each output's id word holds a new tensor, which the caller must release. */
 TfxStatus TFX_EXPORT(tfx_record)(int32_t* words, uint32_t count);
 
+/* Checks one op as tfx_record does, and queues nothing. Only the inputs whose values are checked
+ * need an id. A reindex may go without that too, which leaves its indices unchecked. */
+TfxStatus TFX_EXPORT(tfx_check)(const int32_t* words, uint32_t count);
+
 /* Queues a program: the words of a tensor that holds many records. They are not checked again, so
- * tfx_record must have accepted each one, with the same values in the inputs that it checks.
+ * tfx_record or tfx_check must have accepted each one, with the same values in the inputs that it
+ * checks. Only a reindex is safe with other values.
  *
  *   program = input count, output count, value count, (record length, record)...
  *

@@ -7,11 +7,11 @@ import {
   type Tensor,
   type Variable,
 } from '@tensorflow/tfjs-core';
+import { type CheckedOp, IndexCheck } from '../runtime/index-check.js';
 import type { TensorSpec } from '../runtime/tensor.js';
 import type { Context } from '../tfjs/context.js';
 import { deferralFlag } from '../tfjs/flags.js';
 import { checksOf, type Entry } from '../tfjs/store.js';
-import { type CheckedOp, IndexCheck } from './index-check.js';
 import { compile } from './program.js';
 import type { CountingOptimizer } from './side-effects.js';
 import { entryOf, type Guard, Hole, rootsOf, type Trace, type Value } from './trace.js';

@@ -1,8 +1,9 @@
 // The recordings of one backend. They are bounded together, so a function that is dropped without
 // `disposeRecordings` costs memory only until newer recordings push its own out.
+
+import type { IndexCheck } from '../runtime/index-check.js';
 import type { Context } from '../tfjs/context.js';
 import type { Entry } from '../tfjs/store.js';
-import type { IndexCheck } from './index-check.js';
 import type { Recording } from './recording.js';
 
 const mostRecordings = 256;

@@ -10,6 +10,7 @@ export interface WasmExports {
   tfx_tensor_release(id: number): void;
   tfx_record_buffer(words: number): number;
   tfx_record(words: number, count: number): Status;
+  tfx_check(words: number, count: number): Status;
   tfx_replay(program: number, ids: number): Status;
   tfx_checked_inputs(op: Op): number;
   tfx_queue_is_full(): number;

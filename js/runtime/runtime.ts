@@ -1,6 +1,7 @@
-import { Dtype, Option, PlanDetail, type Statistic, Status } from '../generated/backend.js';
+import { Option, PlanDetail, type Statistic, Status } from '../generated/backend.js';
 import type { Op } from '../generated/ops.js';
 import type { WasmExports, WasmInstance } from './abi.js';
+import { outputIdsOf, recordLength, writeRecord } from './record.js';
 import { arrayTypes, type NumericType, type TensorSpec, type TypedArray } from './tensor.js';
 import { guardAgainstTraps } from './traps.js';
 
@@ -8,14 +9,6 @@ import { guardAgainstTraps } from './traps.js';
 const anchorBytes = { least: 32 << 10, most: 32 << 20 };
 
 const unlimitedCycles = 2 ** 32 - 1;
-const headerWords = 3;
-const operandWords = 3;
-
-function wordsOf(operands: readonly TensorSpec[]): number {
-  let words = 0;
-  for (const { shape } of operands) words += operandWords + shape.length;
-  return words;
-}
 
 /** The one place that calls wasm, and turns a status into an Error. */
 export class Runtime {
@@ -91,37 +84,27 @@ export class Runtime {
     outputs: readonly TensorSpec[],
     params: readonly number[],
   ): number[] {
-    const length = headerWords + wordsOf(inputs) + wordsOf(outputs) + params.length;
-    const record = this.reserveRecord(length);
-    record[0] = op;
-    record[1] = inputs.length;
-    record[2] = outputs.length;
-    let at = headerWords;
-    for (let i = 0; i < inputs.length; i++) at = this.writeOperand(at, inputIds[i], inputs[i]);
-    let outputAt = at;
-    for (const output of outputs) at = this.writeOperand(at, 0, output);
-    for (let i = 0; i < params.length; i++) {
-      const param = params[i];
-      if ((param | 0) !== param) throw new Error(`${param} is not a 32-bit integer`);
-      record[at++] = param;
-    }
+    const length = recordLength(inputs, outputs, params);
+    writeRecord(this.reserveRecord(length), op, inputs, inputIds, outputs, params);
     const status = this.wasm.tfx_record(this.recordAddress, length);
     if (this.printing) this.printPlans();
     this.lastStatus = status;
     if (status !== Status.ok) throw this.error();
-    const written = this.reserveRecord(length);
-    const ids: number[] = [];
-    for (const { shape } of outputs) {
-      ids.push(written[outputAt]);
-      outputAt += operandWords + shape.length;
-    }
-    return ids;
+    return outputIdsOf(this.reserveRecord(length), inputs, outputs);
   }
 
-  /** Checks an op without running it. Returns the error that its input causes, or null. */
+  /** Checks an op, and queues nothing. Only the inputs whose values it checks need an id. */
+  check(...[op, inputs, inputIds, outputs, params]: Parameters<Runtime['submit']>): void {
+    const length = recordLength(inputs, outputs, params);
+    writeRecord(this.reserveRecord(length), op, inputs, inputIds, outputs, params);
+    this.lastStatus = this.wasm.tfx_check(this.recordAddress, length);
+    if (this.lastStatus !== Status.ok) throw this.error();
+  }
+
+  /** As `check`, but returns the error that the op's input causes, or null. */
   faultIn(...record: Parameters<Runtime['submit']>): Error | null {
     try {
-      for (const id of this.submit(...record)) this.release(id);
+      this.check(...record);
       return null;
     } catch (error) {
       if (this.lastStatus !== Status.badInput) throw error;
@@ -218,17 +201,6 @@ export class Runtime {
     const { buffer } = this.instance.memory;
     this.record = new Int32Array(buffer, this.recordAddress, this.recordCapacity);
     return this.record;
-  }
-
-  private writeOperand(start: number, id: number, { shape, dtype }: TensorSpec): number {
-    if (dtype === 'string') throw new Error('string tensors are not supported');
-    const { record } = this;
-    let at = start;
-    record[at++] = id;
-    record[at++] = Dtype[dtype];
-    record[at++] = shape.length;
-    for (let axis = 0; axis < shape.length; axis++) record[at++] = shape[axis];
-    return at;
   }
 
   private view(id: number, start: number, end: number, dtype: NumericType): TypedArray {

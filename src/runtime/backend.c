@@ -79,10 +79,13 @@ static Status decode(const int32_t* words, size_t count, Node* node) {
   return record_decode(words, count, operands, node);
 }
 
-static Status check(const Node* node) {
+/* A record that is not to be queued may leave out the ids that tfx_check describes. */
+static Status check(const Node* node, bool is_queued) {
   uint32_t checked_inputs = ops[node->op].traits / FIRST_READ;
   for (size_t i = 0; i < node->input_count; i++, checked_inputs >>= 1) {
     Operand* input = &node->inputs[i];
+    const bool needs_id = is_queued || ((checked_inputs & 1) != 0 && node->op != OP_reindex);
+    if (!needs_id && input->buffer.slot == 0) continue;
     Tensor* tensor = NULL;
     TRY(find_tensor(input->buffer.slot, &tensor));
     WELL_FORMED(tensor->bytes == operand_bytes(input));
@@ -108,8 +111,14 @@ static Status run_at_once(int32_t* words, const Node* node) {
 TfxStatus tfx_record(int32_t* words, uint32_t count) {
   Node node;
   TRY(decode(words, count, &node));
-  TRY(check(&node));
+  TRY(check(&node, true));
   return is_tiny_and_ready(&node) ? run_at_once(words, &node) : queue_push(words, count, &node);
+}
+
+TfxStatus tfx_check(const int32_t* words, uint32_t count) {
+  Node node;
+  TRY(decode(words, count, &node));
+  return check(&node, false);
 }
 
 bool tfx_queue_is_full(void) {

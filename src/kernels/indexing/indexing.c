@@ -34,7 +34,7 @@ Status reindex_check(const Node* node) {
   COMPACT_LOOP
   for (size_t axis = 0; axis < node->param_count; axis++) WELL_FORMED(shapes[axis].size >= 0);
   const int32_t* coordinates = in->data;
-  for (size_t start = 0; start < in->size; start += rank) {
+  for (size_t start = 0; coordinates != NULL && start < in->size; start += rank) {
     COMPACT_LOOP
     for (size_t axis = 0; axis < rank; axis++) {
       const int32_t index = coordinates[start + axis];

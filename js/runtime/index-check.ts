@@ -1,13 +1,12 @@
 // tfx_record checks a gather's indices, and so has to compute them first. A replay queues all its
-// ops unchecked, keeps the indices, and lets tfx_record look at them when they are there.
+// ops unchecked, keeps the indices, and lets tfx_check look at them when they are there.
 
-import type { Runtime } from '../runtime/runtime.js';
-import type { LateCheck } from '../tfjs/observer.js';
-import type { TracedOp } from './trace.js';
+import type { ProgramOp } from './program.js';
+import type { Runtime } from './runtime.js';
 
-export type CheckedOp = Omit<TracedOp, 'inputs' | 'outputs'>;
+export type CheckedOp = Omit<ProgramOp, 'inputs' | 'outputs'>;
 
-export class IndexCheck implements LateCheck {
+export class IndexCheck {
   hasPassed = false;
   private failure: Error | null = null;
 
@@ -43,7 +42,12 @@ export class IndexCheck implements LateCheck {
     const fault = runtime.faultIn(op, inputSpecs, [this.id], outputSpecs, params);
     if (fault) this.failure = new Error(`${kernelName}: ${fault.message}`, { cause: fault });
     this.hasPassed = fault === null;
-    runtime.release(this.id);
+    this.abandon();
+  }
+
+  /** Lets the indices go, for results that nobody will read. */
+  abandon(): void {
+    this.runtime?.release(this.id);
     this.runtime = null;
   }
 }
