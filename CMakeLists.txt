@@ -25,7 +25,7 @@ include(cmake/xnnpack.cmake)
 set(warnings -Wall -Wextra -Werror)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER sources EXCLUDE REGEX "/src/base/(pool.c|threads/[^/]*)$")
+list(FILTER sources EXCLUDE REGEX "/src/base/(pool|threads).c$")
 add_library(runtime OBJECT ${sources})
 target_include_directories(runtime PUBLIC src)
 target_compile_options(runtime PRIVATE ${warnings})
@@ -40,29 +40,21 @@ if(NOT TFX_TESTS)
   set_source_files_properties(${tuned_by_compiler} PROPERTIES COMPILE_OPTIONS "-O2;-fno-unroll-loops")
 endif()
 
-# Standalone: js/loader starts it, with none of Emscripten's JavaScript.
-function(add_binary name)
-  add_executable(${name} EXCLUDE_FROM_ALL src/base/pool.c ${ARGN})
-  target_compile_options(${name} PRIVATE ${warnings} -Os)
-  target_link_libraries(${name} PRIVATE runtime)
-  set_target_properties(${name} PROPERTIES SUFFIX .wasm)
-  # -O1 keeps Binaryen from reordering the loops of src/kernels/gemm/unrolled.c. The passes named
-  # move no instruction, and take 3 KB off the gzipped download.
-  set(passes duplicate-function-elimination,rse,strip-target-features)
-  target_link_options(${name} PRIVATE -O1 --no-entry -sSTANDALONE_WASM -sIMPORTED_MEMORY
-                      -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=1MB -sMAXIMUM_MEMORY=4GB
-                      -sSTACK_SIZE=256KB -Wl,--wrap=emscripten_resize_heap -Wno-version-check
-                      -sBINARYEN_EXTRA_PASSES=${passes}
-                      $<IF:$<BOOL:${TFX_PROFILE}>,--profiling-funcs,-Wl$<COMMA>--compress-relocations>)
-endfunction()
-
-add_binary(backend src/base/threads/single.c)
-
-# Workers run only ranges of kernels, which touch no state of the C library. So both binaries link the
-# same objects and the same single-threaded library, and only the pool is compiled with atomics.
-add_binary(backend_threads src/base/threads/atomics.c)
-target_compile_options(backend_threads PRIVATE -matomics)
-target_link_options(backend_threads PRIVATE -Wl,--shared-memory,--no-check-features)
+# Standalone: js/loader starts it, with none of Emscripten's JavaScript. Workers run only ranges of
+# kernels, which touch no state of the C library. So the binary links the single-threaded library,
+# and only the pool is compiled with atomics, which work on a memory that is not shared too.
+add_executable(backend EXCLUDE_FROM_ALL src/base/pool.c src/base/threads.c)
+target_compile_options(backend PRIVATE ${warnings} -Os -matomics)
+target_link_libraries(backend PRIVATE runtime)
+set_target_properties(backend PROPERTIES SUFFIX .wasm)
+# -O1 keeps Binaryen from reordering the loops of src/kernels/gemm/unrolled.c. The passes named
+# move no instruction, and take 3 KB off the gzipped download.
+set(passes duplicate-function-elimination,rse,strip-target-features)
+target_link_options(backend PRIVATE -O1 --no-entry -sSTANDALONE_WASM -sIMPORTED_MEMORY
+                    -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=1MB -sMAXIMUM_MEMORY=4GB
+                    -sSTACK_SIZE=256KB -Wl,--wrap=emscripten_resize_heap -Wno-version-check
+                    -Wl,--shared-memory,--no-check-features -sBINARYEN_EXTRA_PASSES=${passes}
+                    $<IF:$<BOOL:${TFX_PROFILE}>,--profiling-funcs,-Wl$<COMMA>--compress-relocations>)
 
 if(TFX_TESTS)
   enable_testing()

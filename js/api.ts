@@ -1,11 +1,11 @@
 export { version as version_wasm } from './generated/version.js';
-export { int8Report, jit } from './jit/index.js';
+export { int8Report, type JitOptions, jit } from './jit/index.js';
 export { disposeRecordings, whyNotReplayed } from './jit/targets.js';
 export { setWasmModule } from './loader/binary.js';
-export { setWasmPath, setWasmPaths } from './loader/paths.js';
-export { getThreadsCount, setThreadsCount } from './loader/start.js';
 export { BackendWasm } from './tfjs/backend.js';
 export { fusedConv2D, fusedConv2DConfig } from './tfjs/kernels/conv.js';
 export { mirrorPadConfig } from './tfjs/kernels/pad.js';
 export { maxPoolWithArgmaxConfig } from './tfjs/kernels/pool.js';
 export { batchToSpaceND, batchToSpaceNDConfig } from './tfjs/kernels/space-batch.js';
+export { getThreadsCount, setThreadsCount } from './tfjs/start.js';
+export { setWasmPath, setWasmPaths } from './tfjs/wasm-paths.js';

@@ -1,5 +1,5 @@
 import { readBinaryFile } from './loader/files.js';
-import { register } from './registration.js';
+import { register } from './tfjs/registration.js';
 
 export * from './api.js';
 

@@ -1,5 +1,5 @@
 import { readEmbedded } from './loader/embedded.js';
-import { register } from './registration.js';
+import { register } from './tfjs/registration.js';
 
 export * from './api.js';
 

@@ -1,4 +1,4 @@
-// Usage: npm run build [-- --only relaxed,simd128,relaxed-threads,simd128-threads] [--profile]
+// Usage: npm run build [-- --only relaxed,simd128] [--profile]
 import { createHash } from 'node:crypto';
 import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';

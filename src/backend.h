@@ -111,8 +111,8 @@ void TFX_EXPORT(tfx_reset)(void);
 
 bool TFX_EXPORT(tfx_uses_relaxed_simd)(void);
 
-/* Only the threaded binaries have the rest. The host makes the workers: each instantiates the
- * module on the same memory, moves its stack pointer, and stays in tfx_thread_main. */
+/* The rest needs a shared memory. The host makes the workers: each instantiates the module on the
+ * same memory, moves its stack pointer, and stays in tfx_thread_main. */
 
 /* Splits work over `count` threads from now on, of which the caller is number 0. Called once.
  * `may_block` is false where the caller must not sleep, as on a browser's main thread. */

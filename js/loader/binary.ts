@@ -1,24 +1,37 @@
-import { hasExport } from './instance.js';
 import { settings } from './settings.js';
 
-export type BinaryName = `${'relaxed' | 'simd128'}${'' | '-threads'}`;
+/** One binary for each instruction set. It serves one thread and many alike. */
+export type BinaryName = 'relaxed' | 'simd128';
 
 /** How an entry point finds the bytes of a binary. */
-export type BinarySource = (name: BinaryName) => Promise<BufferSource>;
+export type BinarySource = (name: BinaryName) => Promise<Uint8Array>;
 
 /** @internal */
-export type SyncBinarySource = (name: BinaryName) => BufferSource;
+export type SyncBinarySource = (name: BinaryName) => Uint8Array;
 
-const compiled = new Map<BinaryName, WebAssembly.Module>();
+/** The backend starts again after each reset, from what it has compiled before. */
+const compiled = new Map<string, WebAssembly.Module>();
+
+/** The entry of `env.memory` in the import section, up to the flags of its limits. */
+const memoryImport = '\x03env\x06memory\x02';
+const sharedFlag = 2;
+
+/** A module's import says whether its memory is shared, and a binary ships saying that it is not. */
+function forMemory(binary: Uint8Array, isShared: boolean): BufferSource {
+  const bytes = new Uint8Array(binary);
+  const at = String.fromCharCode(...bytes.subarray(0, 4096)).indexOf(memoryImport);
+  if (isShared && at >= 0) bytes[at + memoryImport.length] |= sharedFlag;
+  return bytes;
+}
 
 function checked(module: WebAssembly.Module): WebAssembly.Module {
-  if (hasExport(module, 'tfx_record')) return module;
+  if (WebAssembly.Module.exports(module).some(({ name }) => name === 'tfx_record')) return module;
   throw new Error("the module is not one of this package's dist/xnnpack-*.wasm files");
 }
 
 /**
- * Starts the backend from a module that is already compiled, as edge runtimes require. It must be
- * one of this package's `dist/xnnpack-*.wasm` files; `xnnpack-simd128.wasm` runs anywhere.
+ * Starts the backend on one thread from a module that is already compiled, as edge runtimes require.
+ * It must be one of this package's `dist/xnnpack-*.wasm` files; `xnnpack-simd128.wasm` runs anywhere.
  */
 export function setWasmModule(module: WebAssembly.Module): void {
   if (!(module instanceof WebAssembly.Module)) {
@@ -28,22 +41,23 @@ export function setWasmModule(module: WebAssembly.Module): void {
 }
 
 /** @internal */
-export function canLoadThreads(): boolean {
-  return settings.module === undefined || hasExport(settings.module, 'tfx_threads_start');
-}
-
-/** @internal Keeps what it compiles, as the backend starts again after each reset. */
-export async function loadBinary(name: BinaryName, source: BinarySource) {
-  if (settings.module) return settings.module;
-  const module = compiled.get(name) ?? checked(await WebAssembly.compile(await source(name)));
-  compiled.set(name, module);
+export async function loadBinary(name: BinaryName, isShared: boolean, source: BinarySource) {
+  const key = `${name} ${isShared}`;
+  const known = settings.module ?? compiled.get(key);
+  if (known) return known;
+  // Next.js moves the call of `compile` into a function of its own, where no `await` would parse.
+  const bytes = forMemory(await source(name), isShared);
+  const module = checked(await WebAssembly.compile(bytes));
+  compiled.set(key, module);
   return module;
 }
 
 /** @internal */
-export function loadBinarySync(name: BinaryName, source: SyncBinarySource) {
-  if (settings.module) return settings.module;
-  const module = compiled.get(name) ?? checked(new WebAssembly.Module(source(name)));
-  compiled.set(name, module);
+export function loadBinarySync(name: BinaryName, isShared: boolean, source: SyncBinarySource) {
+  const key = `${name} ${isShared}`;
+  const known = settings.module ?? compiled.get(key);
+  if (known) return known;
+  const module = checked(new WebAssembly.Module(forMemory(source(name), isShared)));
+  compiled.set(key, module);
   return module;
 }

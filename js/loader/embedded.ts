@@ -1,17 +1,16 @@
 import type { BinaryName } from './binary.js';
-import { chunkUrl, fetchBase64, inServiceWorker } from './service-worker.js';
+import { inServiceWorker } from './host.js';
+import { chunkUrl, fetchBase64 } from './service-worker.js';
 
 const modules = {
   relaxed: () => import('embedded:relaxed'),
   simd128: () => import('embedded:simd128'),
-  'relaxed-threads': () => import('embedded:relaxed-threads'),
-  'simd128-threads': () => import('embedded:simd128-threads'),
 };
 
 const inWorkerAdvice =
   ". If a service worker cannot load your bundler's chunks, import 'tfjs-backend-xnnpack/external'";
 
-function decode(base64: string): BufferSource {
+function decode(base64: string): Uint8Array {
   if (globalThis.Buffer) return globalThis.Buffer.from(base64, 'base64');
   const text = atob(base64);
   const bytes = new Uint8Array(text.length);
@@ -30,7 +29,7 @@ async function importBase64(name: BinaryName): Promise<string> {
 }
 
 /** Binaries inside lazily imported modules survive every bundler, with no path to configure. */
-export async function readEmbedded(name: BinaryName): Promise<BufferSource> {
+export async function readEmbedded(name: BinaryName): Promise<Uint8Array> {
   const base64 = await importBase64(name).catch((error: Error) => {
     throw new Error(
       `the chunk that holds the '${name}' binary did not load (${error.message}). ` +

@@ -1,10 +1,4 @@
-import type { Environment } from '@tensorflow/tfjs-core';
-import { largeTilesFlag } from '../tfjs/flags.js';
-import { canShareMemory } from './host.js';
-
-export const simdFlag = 'WASM_HAS_SIMD_SUPPORT';
-export const relaxedFlag = 'WASM_HAS_RELAXED_SIMD_SUPPORT';
-export const threadsFlag = 'WASM_HAS_MULTITHREAD_SUPPORT';
+/** What the WebAssembly engine can do. */
 
 const splatTwo = [0x43, 0, 0, 0, 0x40, 0xfd, 0x13];
 const relaxedMultiplyAdd = [0xfd, 0x85, 0x02];
@@ -28,7 +22,7 @@ export function hasSimd(): boolean {
 }
 
 /** Runs the instruction, as some engines accept an opcode that they cannot execute. */
-function hasRelaxedSimd(): boolean {
+export function hasRelaxedSimd(): boolean {
   const bytes = probe([...splatTwo, ...splatTwo, ...splatTwo, ...relaxedMultiplyAdd]);
   try {
     const { exports } = new WebAssembly.Instance(new WebAssembly.Module(bytes));
@@ -42,12 +36,5 @@ function hasRelaxedSimd(): boolean {
  * Whether the engine's compiler is the kind that `large_tiles` in src/base/engine.h needs. Nothing
  * reports that, but V8 had replaced its old one when it gained 64-bit tables, so this asks for one.
  */
-const favoursLargeTiles = () =>
+export const favoursLargeTiles = () =>
   WebAssembly.validate(Uint8Array.of(0, 0x61, 0x73, 0x6d, 1, 0, 0, 0, 4, 4, 1, 0x70, 4, 0));
-
-export function registerFeatureFlags(environment: Environment): void {
-  environment.registerFlag(simdFlag, hasSimd);
-  environment.registerFlag(relaxedFlag, hasRelaxedSimd);
-  environment.registerFlag(largeTilesFlag, favoursLargeTiles);
-  environment.registerFlag(threadsFlag, canShareMemory);
-}

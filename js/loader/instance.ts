@@ -1,9 +1,22 @@
-import type { WasmExports, WasmInstance } from '../runtime/abi.js';
 import { inSandbox, mayBlock } from './host.js';
 import { inTime, type PoolWorker, spawnWorker } from './workers.js';
 
+export type Variant = 'relaxed-simd' | 'simd128';
+
+/** A started module, as the loader hands it over. */
+export interface WasmInstance {
+  /** The functions of src/backend.h. */
+  readonly exports: object;
+  readonly memory: WebAssembly.Memory;
+  readonly variant: Variant;
+  /** The threads that compute, the calling one included. */
+  readonly threads: number;
+  /** Ends the workers and lets the memory go. It throws nothing, even after a trap. */
+  stop(): void;
+}
+
 /** The part of src/backend.h that only the loader calls. */
-interface LoaderExports extends WasmExports {
+interface LoaderExports {
   _initialize(): void;
   tfx_uses_relaxed_simd(): number;
   tfx_threads_start(count: number, mayBlock: boolean): number;
@@ -17,10 +30,6 @@ const initialPages = 16;
 const bytesWorthCollecting = 128 * 2 ** 20;
 /** From 4 GB down: phones refuse to reserve a large maximum. */
 const maximumPages = [65536, 32768, 16384, 4096];
-
-export function hasExport(module: WebAssembly.Module, name: keyof LoaderExports): boolean {
-  return WebAssembly.Module.exports(module).some((entry) => entry.name === name);
-}
 
 function createMemory(shared: boolean): WebAssembly.Memory {
   let refusal: unknown;
@@ -48,10 +57,6 @@ function urgeCollection(bytes: number): void {
 
 type Started = WasmInstance & { exports: LoaderExports };
 
-function memoryFor(module: WebAssembly.Module): WebAssembly.Memory {
-  return createMemory(hasExport(module, 'tfx_threads_start'));
-}
-
 function initialize(instance: WebAssembly.Instance, memory: WebAssembly.Memory): Started {
   const exports = instance.exports as unknown as LoaderExports;
   exports._initialize();
@@ -62,9 +67,13 @@ function initialize(instance: WebAssembly.Instance, memory: WebAssembly.Memory):
   return { exports, memory, variant, threads: 1, stop };
 }
 
-export async function startOneThread(module: WebAssembly.Module): Promise<Started> {
-  const memory = memoryFor(module);
+async function instantiate(module: WebAssembly.Module, isShared: boolean): Promise<Started> {
+  const memory = createMemory(isShared);
   return initialize(await WebAssembly.instantiate(module, { env: { memory } }), memory);
+}
+
+export function startOneThread(module: WebAssembly.Module): Promise<WasmInstance> {
+  return instantiate(module, false);
 }
 
 /** The pool works at once: the caller takes over the ranges of workers that have not `joined`. */
@@ -93,17 +102,17 @@ function terminate(workers: PoolWorker[]): void {
   for (const worker of workers) worker.terminate();
 }
 
-/** Loads the threaded binary only once workers are known to run, so that none is fetched in vain. */
+/** Compiles for shared memory only once workers are known to run, so as not to compile twice. */
 export async function startThreads(
   threads: number,
-  load: () => Promise<WebAssembly.Module>,
+  load: (isShared: boolean) => Promise<WebAssembly.Module>,
 ): Promise<WasmInstance> {
   const workers: PoolWorker[] = [];
   try {
     while (workers.length < threads - 1) workers.push(spawnWorker());
     await inTime(workers.map((worker) => worker.booted));
-    const module = await load();
-    const { instance, joined } = startPool(await startOneThread(module), module, workers);
+    const module = await load(true);
+    const { instance, joined } = startPool(await instantiate(module, true), module, workers);
     await inTime(joined);
     for (const worker of workers) worker.unref();
     return instance;
@@ -116,21 +125,21 @@ export async function startThreads(
 /** Waits for nothing, so workers join even a program that never returns to the event loop. */
 export function startSync(
   threads: number,
-  load: (shared: boolean) => WebAssembly.Module,
+  load: (isShared: boolean) => WebAssembly.Module,
 ): WasmInstance {
-  const start = (module: WebAssembly.Module) => {
-    const memory = memoryFor(module);
+  const start = (isShared: boolean) => {
+    const module = load(isShared);
+    const memory = createMemory(isShared);
     return initialize(new WebAssembly.Instance(module, { env: { memory } }), memory);
   };
-  if (threads === 1) return start(load(false));
+  if (threads === 1) return start(false);
   const workers: PoolWorker[] = [];
   try {
     while (workers.length < threads - 1) workers.push(spawnWorker());
     for (const worker of workers) worker.unref();
-    const module = load(true);
-    return startPool(start(module), module, workers).instance;
+    return startPool(start(true), load(true), workers).instance;
   } catch {
     terminate(workers);
-    return start(load(false));
+    return start(false);
   }
 }

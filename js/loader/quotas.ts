@@ -1,17 +1,8 @@
 /** What Linux allows this process. Elsewhere its files are missing, and nothing is limited. */
-import { nodeProcess } from './host.js';
+import { readSystemFile } from './host.js';
 
 const megabyte = 2 ** 20;
 const gigabyte = 2 ** 30;
-
-/** A file that is missing, or that the permission model hides, reads as empty. */
-function read(path: string): string {
-  try {
-    return nodeProcess?.getBuiltinModule('node:fs').readFileSync(path, 'utf8') ?? '';
-  } catch {
-    return '';
-  }
-}
 
 /** Where each version of cgroups names the process's group, is mounted, and keeps its quota. */
 const cgroupVersions = [
@@ -36,15 +27,17 @@ function foldersOf(group: string, root: string, mountPoint: string): string[] {
 
 /** The cores' worth of time that the tightest enclosing cgroup grants. Node 20 ignores it. */
 export function cpuQuota(): number {
-  const groups = read('/proc/self/cgroup');
-  const mounts = read('/proc/self/mountinfo');
+  const groups = readSystemFile('/proc/self/cgroup');
+  const mounts = readSystemFile('/proc/self/mountinfo');
   let cores = Infinity;
   for (const { membership, mount, quotaAndPeriod } of cgroupVersions) {
     const group = groups.match(membership)?.[1];
     if (group === undefined) continue;
     for (const [, root, mountPoint] of mounts.matchAll(mount)) {
       for (const folder of foldersOf(group, root, mountPoint)) {
-        const words = quotaAndPeriod.flatMap((file) => read(`${folder}/${file}`).split(' '));
+        const words = quotaAndPeriod.flatMap((file) =>
+          readSystemFile(`${folder}/${file}`).split(' '),
+        );
         const [quota, period] = words.map(Number);
         // No quota is spelled 'max' or -1.
         if (quota > 0 && period > 0) cores = Math.min(cores, quota / period);
@@ -71,8 +64,8 @@ const reservedByWorker = 512 * megabyte;
  * V8 aborts the process when a worker's reservation is refused.
  */
 export function roomForWorkers(): number {
-  const limits = read('/proc/self/limits');
-  const status = read('/proc/self/status');
+  const limits = readSystemFile('/proc/self/limits');
+  const status = readSystemFile('/proc/self/status');
   const spare = memoryLimits.map(({ limit, used, forOneThread }) => {
     const usedBytes = Number(status.match(used)?.[1] ?? 0) * 1024;
     return Number(limits.match(limit)?.[1] ?? Infinity) - usedBytes - forOneThread;

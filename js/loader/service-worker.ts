@@ -1,8 +1,6 @@
 // A service worker refuses `import()`, and a static import would send every binary to every page.
 // So there the chunk that `import()` names is fetched as text, and is never run.
 
-export const inServiceWorker = () => 'ServiceWorkerGlobalScope' in globalThis;
-
 const importedPath = /\bimport\([^"'`]*["'`]([^"'`]+)/;
 const firstUrlOfStack = /[a-z][\w-]*:\/\/\S+?(?=:\d+:\d+)/;
 /** Every binary starts with the same magic number. A bundler may wrap the lines of a string. */

@@ -5,7 +5,8 @@ export interface Settings {
   module?: WebAssembly.Module;
   /** Only the `external` entry point asks: the others carry their binaries. */
   pathOf?(file: string): string | undefined;
-  usePlatformFetch?: boolean;
+  /** Takes the place of both the global `fetch` and the file system. */
+  fetch?(path: string): Promise<Response>;
 }
 
 export let settings: Settings = {};

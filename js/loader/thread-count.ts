@@ -1,6 +1,5 @@
-import { coreCount, nodeProcess } from './host.js';
+import { canShareMemory, containerMemoryBytes, coreCount, environmentVariable } from './host.js';
 import { cpuQuota, roomForWorkers } from './quotas.js';
-import { settings } from './settings.js';
 
 /** Past this, most layers are too small to share and the spinning workers only burn power. */
 const mostDefaultThreads = 8;
@@ -10,19 +9,20 @@ const memoryForEachThread = 128 * 2 ** 20;
 const variable = 'TFJS_XNNPACK_THREADS';
 
 function fromEnvironment(): number | undefined {
-  const text = nodeProcess?.env[variable]?.trim();
+  const text = environmentVariable(variable)?.trim();
   if (!text) return undefined;
   if (/^\d+$/.test(text) && Number(text) > 0) return Number(text);
   throw new Error(`${variable} must be a whole number from 1 up, not '${text}'`);
 }
 
 function byDefault(): number {
-  const memory = nodeProcess?.constrainedMemory?.() || Infinity;
-  return Math.min(mostDefaultThreads, coreCount(), cpuQuota(), memory / memoryForEachThread);
+  const byMemory = containerMemoryBytes() / memoryForEachThread;
+  return Math.min(mostDefaultThreads, coreCount(), cpuQuota(), byMemory);
 }
 
 /** The threads to start with, the calling one included. */
-export function chooseThreadCount(): number {
-  const wanted = settings.requestedThreads ?? fromEnvironment() ?? byDefault();
+export function chooseThreadCount(requested: number | undefined): number {
+  if (!canShareMemory()) return 1;
+  const wanted = requested ?? fromEnvironment() ?? byDefault();
   return wanted < 2 ? 1 : Math.min(Math.floor(wanted), mostThreads, 1 + roomForWorkers());
 }

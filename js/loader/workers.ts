@@ -1,4 +1,6 @@
-import { nodeProcess } from './host.js';
+import { nodeWorkerModules } from './host.js';
+
+type WorkerModules = NonNullable<ReturnType<typeof nodeWorkerModules>>;
 
 /** What a worker needs to enter `tfx_thread_main`. */
 export interface Assignment {
@@ -39,9 +41,11 @@ const reply = () => parentPort.postMessage(0);
 parentPort.once('message', (assignment) => serve(assignment, reply));
 reply();`;
 
+/** A rejection alone would not reach the page, and Firefox has `reportError` only from version 93. */
 const webScript = `${serve}
 const reply = () => postMessage(0);
-onmessage = ({ data }) => serve(data, reply).then(() => close(), reportError);
+const fail = (error) => setTimeout(() => { throw error; });
+onmessage = ({ data }) => serve(data, reply).then(() => close(), fail);
 reply();`;
 
 const replyTimeoutMs = 10_000;
@@ -87,17 +91,17 @@ const superviseInNode = `(worker, replies) => {
  * A worker would keep the stores of every AsyncLocalStorage for its whole life, and jest's store
  * leads to the test file's realm. Node has no call that leaves them all, so this empties a scope.
  */
-function outsideAsyncContext<T>(node: NodeJS.Process, work: () => T): T {
-  const scope = new (node.getBuiltinModule('node:async_hooks').AsyncResource)('XNNPACK_POOL');
+function outsideAsyncContext<T>(node: WorkerModules, work: () => T): T {
+  const scope = new node.asyncHooks.AsyncResource('XNNPACK_POOL');
   for (const key of Object.getOwnPropertySymbols(scope)) {
     if (typeof Reflect.get(scope, key) === 'object') Reflect.set(scope, key, undefined);
   }
   return scope.runInAsyncScope(work);
 }
 
-function spawnInNode(node: NodeJS.Process): PoolWorker {
-  const { Worker } = node.getBuiltinModule('node:worker_threads');
-  const supervise = node.getBuiltinModule('node:vm').runInThisContext(superviseInNode);
+function spawnInNode(node: WorkerModules): PoolWorker {
+  const { Worker } = node.threads;
+  const supervise = node.vm.runInThisContext(superviseInNode);
   const options = {
     eval: true,
     // The host's preloaded modules and loaders have no business in a worker.
@@ -151,5 +155,6 @@ function spawnOnWeb(): PoolWorker {
 }
 
 export function spawnWorker(): PoolWorker {
-  return nodeProcess ? spawnInNode(nodeProcess) : spawnOnWeb();
+  const node = nodeWorkerModules();
+  return node ? spawnInNode(node) : spawnOnWeb();
 }

@@ -22,16 +22,3 @@ export interface WasmExports {
   tfx_take_plan_text(): number;
   tfx_reset(): void;
 }
-
-export type Variant = 'relaxed-simd' | 'simd128';
-
-/** A started module, as the loader hands it over. */
-export interface WasmInstance {
-  readonly exports: WasmExports;
-  readonly memory: WebAssembly.Memory;
-  readonly variant: Variant;
-  /** The threads that compute, the calling one included. */
-  readonly threads: number;
-  /** Ends the workers and lets the memory go. It throws nothing, even after a trap. */
-  stop(): void;
-}

@@ -1,6 +1,7 @@
 import { Option, PlanDetail, type Statistic, Status } from '../generated/backend.js';
 import type { Op } from '../generated/ops.js';
-import type { WasmExports, WasmInstance } from './abi.js';
+import type { WasmInstance } from '../loader/instance.js';
+import type { WasmExports } from './abi.js';
 import { outputIdsOf, recordLength, writeRecord } from './record.js';
 import { arrayTypes, type NumericType, type TensorSpec, type TypedArray } from './tensor.js';
 import { guardAgainstTraps } from './traps.js';

@@ -9,7 +9,7 @@ const harmlessAfterTrap = ['tfx_tensor_release', 'tfx_reset'];
  * Wraps a module's exports. A trap leaves the heap in an unknown state, so after one no call
  * enters the module again, and each throws the same error.
  */
-export function guardAgainstTraps(exports: WasmExports): WasmExports {
+export function guardAgainstTraps(exports: object): WasmExports {
   const guarded: Calls = {};
   const refuseAll = (trap: Error) => {
     const error = new Error(
@@ -22,7 +22,7 @@ export function guardAgainstTraps(exports: WasmExports): WasmExports {
     };
     for (const name in guarded) guarded[name] = harmlessAfterTrap.includes(name) ? () => 0 : refuse;
   };
-  for (const [name, call] of Object.entries(exports as unknown as Calls)) {
+  for (const [name, call] of Object.entries(exports as Calls)) {
     guarded[name] = (first, second) => {
       try {
         return call(first, second);

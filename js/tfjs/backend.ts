@@ -7,7 +7,7 @@ import {
   util,
 } from '@tensorflow/tfjs-core';
 import { Option, Statistic } from '../generated/backend.js';
-import type { Variant, WasmInstance } from '../runtime/abi.js';
+import type { Variant, WasmInstance } from '../loader/instance.js';
 import { checkedSize } from '../runtime/limits.js';
 import { Runtime } from '../runtime/runtime.js';
 import { Scheduler, type YieldPolicy } from '../runtime/scheduler.js';

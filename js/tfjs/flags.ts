@@ -1,12 +1,21 @@
 import type { Environment } from '@tensorflow/tfjs-core';
+import { favoursLargeTiles, hasRelaxedSimd, hasSimd } from '../loader/features.js';
+import { canShareMemory } from '../loader/host.js';
 
 export const deferralFlag = 'WASM_DEFERRED_EXECUTION';
 export const largeTilesFlag = 'WASM_LARGE_TILES';
 export const printPlanFlag = 'WASM_PRINT_PLAN';
+export const relaxedFlag = 'WASM_HAS_RELAXED_SIMD_SUPPORT';
+export const simdFlag = 'WASM_HAS_SIMD_SUPPORT';
 export const splitFlag = 'WASM_SPLIT_EVERY_OP';
+export const threadsFlag = 'WASM_HAS_MULTITHREAD_SUPPORT';
 export const yieldingFlag = 'WASM_YIELDING_READS';
 
-export function registerRuntimeFlags(environment: Environment): void {
+export function registerFlags(environment: Environment): void {
+  environment.registerFlag(simdFlag, hasSimd);
+  environment.registerFlag(relaxedFlag, hasRelaxedSimd);
+  environment.registerFlag(largeTilesFlag, favoursLargeTiles);
+  environment.registerFlag(threadsFlag, canShareMemory);
   environment.registerFlag(deferralFlag, () => true);
   environment.registerFlag(printPlanFlag, () => false);
   environment.registerFlag(splitFlag, () => false);

@@ -1,32 +1,41 @@
-import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { compile, configure } from './cmake.js';
 import { announce } from './commands.js';
 import { root } from './paths.js';
 
-export const binaryNames = ['relaxed', 'simd128', 'relaxed-threads', 'simd128-threads'];
+export const binaryNames = ['relaxed', 'simd128'];
+
+/**
+ * The linker lays the data out for threads only if the memory is shared. The binary ships with that
+ * flag of its import cleared, for hosts that cannot change it, and js/loader/binary.ts sets it again.
+ */
+function withUnsharedMemory(bytes) {
+  const sharedImport = '\x03env\x06memory\x02\x03';
+  const at = bytes.indexOf(sharedImport);
+  if (at < 0) throw new Error('the binary imports no shared memory');
+  bytes[at + sharedImport.length - 1] = 1;
+  return bytes;
+}
 
 /** Writes a binary as a file of its own, and as a module that any bundler can carry along. */
-function publish(file, name) {
+function publish(bytes, name) {
   const embedded = join(root, 'dist/embedded');
-  const base64 = readFileSync(file, 'base64');
+  const base64 = bytes.toString('base64');
   mkdirSync(embedded, { recursive: true });
-  copyFileSync(file, join(root, 'dist', `xnnpack-${name}.wasm`));
+  writeFileSync(join(root, 'dist', `xnnpack-${name}.wasm`), bytes);
   writeFileSync(join(embedded, `${name}.js`), `export const base64 = '${base64}';\n`);
   writeFileSync(join(embedded, `${name}.cjs`), `exports.base64 = '${base64}';\n`);
 }
 
-/** A binary and its threaded twin share a build folder, and all but the pool's objects. */
 export async function buildBinaries(names, { profile }) {
   for (const name of names) {
     announce(`Compiling ${name}`);
-    const [instructions, threads] = name.split('-');
-    const target = threads ? 'backend_threads' : 'backend';
-    const folder = await configure(instructions, {
-      TFX_RELAXED: instructions === 'relaxed',
+    const folder = await configure(name, {
+      TFX_RELAXED: name === 'relaxed',
       TFX_PROFILE: profile,
     });
-    await compile(folder, [target]);
-    publish(join(folder, `${target}.wasm`), name);
+    await compile(folder, ['backend']);
+    publish(withUnsharedMemory(readFileSync(join(folder, 'backend.wasm'))), name);
   }
 }

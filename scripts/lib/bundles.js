@@ -87,7 +87,7 @@ if (typeof exports === 'object' && typeof module !== 'undefined') {
 } else tf.wasm = registerOn(tf);
 })(${registerOn});`;
 
-/** One file with all four binaries, as a script tag has no way to name a second. */
+/** One file with both binaries, as a script tag has no way to name a second. */
 export async function buildScript() {
   const inline = (name) => ({ path: join(root, `dist/embedded/${name}.js`) });
   const registerOn = await functionOfTf({ plugins: [embeddedBinaries(inline)], minify: true });

@@ -1,4 +1,4 @@
-/* How the pool's threads wait for one another. Each binary links one file of base/threads/. */
+/* How the pool's threads wait for one another. The C tests link their own version. */
 #pragma once
 
 #include <stdint.h>

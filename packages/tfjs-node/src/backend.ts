@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import * as tf from '@tensorflow/tfjs';
 
-/** The backend's private hook, which its js/registration.ts defines. */
+/** The backend's private hook, which its js/tfjs/registration.ts defines. */
 interface Internals {
   kernelConfigs: tf.KernelConfig[];
-  startSync(readBinary: (name: string) => BufferSource): tf.KernelBackend;
+  startSync(readBinary: (name: string) => Uint8Array): tf.KernelBackend;
 }
 
 /** The part of the backend's API that this package exports too. */

@@ -1,5 +1,6 @@
-import type { BinaryName } from './binary.js';
-import { settings } from './settings.js';
+import { util } from '@tensorflow/tfjs-core';
+import type { BinaryName } from '../loader/binary.js';
+import { settings } from '../loader/settings.js';
 
 type FileName = `xnnpack-${BinaryName}.wasm`;
 type TfjsBackendWasmFileName = `tfjs-backend-wasm${'' | '-simd' | '-threaded-simd'}.wasm`;
@@ -15,11 +16,11 @@ export function setWasmPaths(
 ): void {
   settings.pathOf = (file: FileName) =>
     typeof prefixOrFileMap === 'string' ? prefixOrFileMap + file : prefixOrFileMap[file];
-  settings.usePlatformFetch = usePlatformFetch;
+  settings.fetch = usePlatformFetch ? util.fetch : undefined;
 }
 
 /** @deprecated Use `setWasmPaths`. This names one binary, to be used whatever the engine offers. */
 export function setWasmPath(path: string, usePlatformFetch = false): void {
   settings.pathOf = () => path;
-  settings.usePlatformFetch = usePlatformFetch;
+  settings.fetch = usePlatformFetch ? util.fetch : undefined;
 }

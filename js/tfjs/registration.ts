@@ -9,13 +9,12 @@ import {
   removeBackend,
   unregisterKernel,
 } from '@tensorflow/tfjs-core';
-import type { BinarySource, SyncBinarySource } from './loader/binary.js';
-import { registerFeatureFlags } from './loader/features.js';
-import { type Settings, settings, shareSettings } from './loader/settings.js';
-import { startBackend, startBackendSync } from './loader/start.js';
-import { BackendWasm } from './tfjs/backend.js';
-import { registerRuntimeFlags } from './tfjs/flags.js';
-import { kernelConfigs } from './tfjs/kernels/index.js';
+import type { BinarySource, SyncBinarySource } from '../loader/binary.js';
+import { type Settings, settings, shareSettings } from '../loader/settings.js';
+import { BackendWasm } from './backend.js';
+import { registerFlags } from './flags.js';
+import { kernelConfigs } from './kernels/index.js';
+import { startBackend, startBackendSync } from './start.js';
 
 const backendName = 'wasm';
 /** Above cpu and below the GPU backends. */
@@ -24,13 +23,8 @@ const tooLate =
   "tfjs-backend-xnnpack is not in use: another 'wasm' backend has already started. " +
   'Import it before tf.setBackend or tf.ready.';
 
-function registerFlags(): void {
-  registerFeatureFlags(env());
-  registerRuntimeFlags(env());
-}
-
 function registerKernelsAndFlags(): void {
-  registerFlags();
+  registerFlags(env());
   kernelConfigs.forEach(registerKernel);
 }
 
@@ -58,7 +52,7 @@ type Factory = (() => unknown) & { xnnpackSettings?: Settings };
 const internals = {
   kernelConfigs,
   startSync(source: SyncBinarySource): BackendWasm {
-    registerFlags();
+    registerFlags(env());
     return startBackendSync(source);
   },
 };

@@ -1,4 +1,4 @@
-/* For the threaded binaries: workers that spin for a moment, and then sleep on a wasm atomic. */
+/* Workers spin for a moment, and then sleep on a wasm atomic. */
 #include <stdatomic.h>
 
 #include "base/engine.h"
