@@ -6,18 +6,14 @@ import type { TensorSpec } from './tensor.js';
 const headerWords = 3;
 const operandWords = 3;
 
-function wordsOf(operands: readonly TensorSpec[]): number {
-  let words = 0;
-  for (let i = 0; i < operands.length; i++) words += operandWords + operands[i].shape.length;
-  return words;
-}
-
 export function recordLength(
   inputs: readonly TensorSpec[],
   outputs: readonly TensorSpec[],
   params: readonly number[],
 ): number {
-  return headerWords + wordsOf(inputs) + wordsOf(outputs) + params.length;
+  let length = headerWords + params.length;
+  for (const { shape } of [...inputs, ...outputs]) length += operandWords + shape.length;
+  return length;
 }
 
 function writeOperand(words: Int32Array, start: number, id: number, spec: TensorSpec): number {
@@ -25,13 +21,17 @@ function writeOperand(words: Int32Array, start: number, id: number, spec: Tensor
   if (dtype === 'string') throw new Error('string tensors are not supported');
   let at = start;
   words[at++] = id;
-  words[at++] = Dtype[dtype];
+  // A lookup by a name that varies is slow, so the usual dtype goes without.
+  words[at++] = dtype === 'float32' ? Dtype.float32 : Dtype[dtype];
   words[at++] = shape.length;
   for (let axis = 0; axis < shape.length; axis++) words[at++] = shape[axis];
   return at;
 }
 
-/** `ids` has those of the inputs, and in a program also those of the outputs. */
+/**
+ * Returns the record's length. The words that do not fit are dropped. `ids` has those of the inputs,
+ * and in a program also those of the outputs.
+ */
 export function writeRecord(
   words: Int32Array,
   op: Op,
@@ -39,7 +39,7 @@ export function writeRecord(
   ids: readonly number[],
   outputs: readonly TensorSpec[],
   params: readonly number[],
-): void {
+): number {
   words[0] = op;
   words[1] = inputs.length;
   words[2] = outputs.length;
@@ -56,19 +56,19 @@ export function writeRecord(
     if ((param | 0) !== param) throw new Error(`${param} is not a 32-bit integer`);
     words[at++] = param;
   }
+  return at;
 }
 
-/** The ids that the queue has written into a record. */
+/** The ids that the queue has written into a record, whose operands end at `end`. */
 export function outputIdsOf(
   words: Int32Array,
-  inputs: readonly TensorSpec[],
+  end: number,
   outputs: readonly TensorSpec[],
 ): number[] {
   const ids = new Array<number>(outputs.length);
-  let at = headerWords + wordsOf(inputs);
-  for (let i = 0; i < outputs.length; i++) {
+  for (let i = outputs.length - 1, at = end; i >= 0; i--) {
+    at -= operandWords + outputs[i].shape.length;
     ids[i] = words[at];
-    at += operandWords + outputs[i].shape.length;
   }
   return ids;
 }

@@ -2,7 +2,7 @@ import { Option, PlanDetail, type Statistic, Status } from '../generated/backend
 import type { Op } from '../generated/ops.js';
 import type { WasmInstance } from '../loader/instance.js';
 import type { WasmExports } from './abi.js';
-import { outputIdsOf, recordLength, writeRecord } from './record.js';
+import { outputIdsOf, writeRecord } from './record.js';
 import { arrayTypes, type NumericType, type TensorSpec, type TypedArray } from './tensor.js';
 import { guardAgainstTraps } from './traps.js';
 
@@ -85,19 +85,17 @@ export class Runtime {
     outputs: readonly TensorSpec[],
     params: readonly number[],
   ): number[] {
-    const length = recordLength(inputs, outputs, params);
-    writeRecord(this.reserveRecord(length), op, inputs, inputIds, outputs, params);
+    const length = this.encode(op, inputs, inputIds, outputs, params);
     const status = this.wasm.tfx_record(this.recordAddress, length);
     if (this.printing) this.printPlans();
     this.lastStatus = status;
     if (status !== Status.ok) throw this.error();
-    return outputIdsOf(this.reserveRecord(length), inputs, outputs);
+    return outputIdsOf(this.reserveRecord(length), length - params.length, outputs);
   }
 
   /** Checks an op, and queues nothing. Only the inputs whose values it checks need an id. */
-  check(...[op, inputs, inputIds, outputs, params]: Parameters<Runtime['submit']>): void {
-    const length = recordLength(inputs, outputs, params);
-    writeRecord(this.reserveRecord(length), op, inputs, inputIds, outputs, params);
+  check(...record: Parameters<Runtime['submit']>): void {
+    const length = this.encode(...record);
     this.lastStatus = this.wasm.tfx_check(this.recordAddress, length);
     if (this.lastStatus !== Status.ok) throw this.error();
   }
@@ -187,6 +185,19 @@ export class Runtime {
     this.heapAnchor = null;
     this.wasm.tfx_reset();
     this.instance.stop();
+  }
+
+  /** Puts a record in the buffer, and returns its length. Measuring it first would cost every op. */
+  private encode(
+    op: Op,
+    inputs: readonly TensorSpec[],
+    inputIds: readonly number[],
+    outputs: readonly TensorSpec[],
+    params: readonly number[],
+  ): number {
+    const length = writeRecord(this.record, op, inputs, inputIds, outputs, params);
+    if (length <= this.record.length) return length;
+    return writeRecord(this.reserveRecord(length), op, inputs, inputIds, outputs, params);
   }
 
   /** Growth detaches a view of unshared memory, whose length then reads 0. */

@@ -10,7 +10,8 @@ const harmlessAfterTrap = ['tfx_tensor_release', 'tfx_reset'];
  * enters the module again, and each throws the same error.
  */
 export function guardAgainstTraps(exports: object): WasmExports {
-  const guarded: Calls = {};
+  // An object that gains this many keys one by one would become a slow dictionary.
+  const guarded = { ...exports } as Calls;
   const refuseAll = (trap: Error) => {
     const error = new Error(
       `the wasm backend stopped after an internal fault (${trap.message}), and its tensors are ` +

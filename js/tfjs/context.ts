@@ -1,4 +1,4 @@
-import { type DataType, env, type TensorInfo, type TypedArray } from '@tensorflow/tfjs-core';
+import type { DataType, TensorInfo, TypedArray } from '@tensorflow/tfjs-core';
 import { Fn, Op } from '../generated/ops.js';
 import { elementwiseParams } from '../generated/params.js';
 import { version } from '../generated/version.js';
@@ -7,7 +7,7 @@ import { checkedSize } from '../runtime/limits.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Scheduler } from '../runtime/scheduler.js';
 import type { NumericType, TensorSpec } from '../runtime/tensor.js';
-import { deferralFlag, printPlanFlag } from './flags.js';
+import { defers, printsPlans } from './flags.js';
 import { checksOf, type DataId, type Entry, type Store, type Values, verify } from './store.js';
 import { movingOps, overStrings } from './strings.js';
 
@@ -39,16 +39,24 @@ export class Context implements OpContext {
     outputs: readonly TensorSpec[],
     params = noParams,
   ): TensorInfo[] {
-    const entries = inputs.map((input) => this.entryOf(input));
-    const inputIds = entries.map(({ id }) => id);
-    const sizes = outputs.map(({ shape }) => checkedSize(shape));
+    // Every op comes through here, and plain loops are a good deal faster than `map`.
+    const entries = new Array<Entry>(inputs.length);
+    const inputIds = new Array<number>(inputs.length);
+    for (let i = 0; i < inputs.length; i++) {
+      entries[i] = this.entryOf(inputs[i]);
+      inputIds[i] = entries[i].id;
+    }
+    const sizes = new Array<number>(outputs.length);
+    for (let i = 0; i < outputs.length; i++) sizes[i] = checkedSize(outputs[i].shape);
     const ids = this.runtime.submit(op, inputs, inputIds, outputs, params);
     const checks = checksOf(entries);
-    const results = outputs.map(({ shape, dtype }, index) => {
-      const entry = this.store.add(dtype, sizes[index], ids[index]);
+    const results = new Array<TensorInfo>(outputs.length);
+    for (let i = 0; i < outputs.length; i++) {
+      const { shape, dtype } = outputs[i];
+      const entry = this.store.add(dtype, sizes[i], ids[i]);
       entry.checks = checks;
-      return this.temporary(entry, shape);
-    });
+      results[i] = this.temporary(entry, shape);
+    }
     this.store.observer?.ran(op, inputs, entries, results, params);
     return results;
   }
@@ -87,7 +95,7 @@ export class Context implements OpContext {
 
   /** Starts a kernel or a replay, and returns the mark that ends it. */
   begin(): number {
-    this.runtime.setPlanPrinting(env().getBool(printPlanFlag));
+    this.runtime.setPlanPrinting(printsPlans());
     this.scheduler.beforeKernel();
     return this.temporaries.length;
   }
@@ -96,7 +104,7 @@ export class Context implements OpContext {
   commit(mark: number, results: readonly TensorInfo[]): void {
     for (const { dataId } of results) this.store.get(dataId).refCount++;
     this.discard(mark);
-    if (env().getBool(deferralFlag) && !this.runtime.queueIsFull) return;
+    if (defers() && !this.runtime.queueIsFull) return;
     try {
       this.runtime.flush();
     } catch (error) {

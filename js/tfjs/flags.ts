@@ -1,4 +1,4 @@
-import type { Environment } from '@tensorflow/tfjs-core';
+import { type Environment, env } from '@tensorflow/tfjs-core';
 import { favoursLargeTiles, hasRelaxedSimd, hasSimd } from '../loader/features.js';
 import { canShareMemory } from '../loader/host.js';
 
@@ -21,3 +21,8 @@ export function registerFlags(environment: Environment): void {
   environment.registerFlag(splitFlag, () => false);
   environment.registerFlag(yieldingFlag, () => true);
 }
+
+// Every kernel asks for these two. `getBool` looks up a name that varies, which is slow.
+export const defers = () => env().getFlags()[deferralFlag] ?? env().getBool(deferralFlag);
+export const printsPlans = () =>
+  (env().getFlags()[printPlanFlag] ?? env().getBool(printPlanFlag)) as boolean;
