@@ -1,5 +1,9 @@
-/** What an engine can be asked. The same code serves a worker and the page's own thread. */
+/**
+ * What an engine can be asked. The same code serves a worker and the page's own thread. A command's
+ * last argument is a callback for the progress of its downloads.
+ */
 
+import { download } from '../download.js';
 import { backends } from './backends.js';
 import { loaders } from './models.js';
 
@@ -12,8 +16,9 @@ export async function start(backend, threads) {
   return started;
 }
 
-export async function load(task) {
-  if (!models.has(task)) models.set(task, await loaders[task](transformModel));
+export async function load(task, onProgress) {
+  const fetchFunc = (url) => download(url, onProgress);
+  if (!models.has(task)) models.set(task, await loaders[task](transformModel, { fetchFunc }));
 }
 
 export async function infer(task, image) {

@@ -19,11 +19,14 @@ async function evaluateImage(width, computeRgba) {
   return new ImageData(new Uint8ClampedArray(await evaluate(computeRgba)), width);
 }
 
-/** Each loads a task's model, and returns a function from an ImageData to the result. */
+/**
+ * Each loads a task's model with the given load options, and returns a function from an ImageData
+ * to the result.
+ */
 export const loaders = {
   /** Gives a mask that is opaque where there is a person. */
-  async segment(transform) {
-    const model = transform(await loadGraphModel('models/selfie.json'));
+  async segment(transform, options) {
+    const model = transform(await loadGraphModel('models/selfie.json', options));
     return (image) =>
       evaluateImage(image.width, () =>
         tf.mul(model.execute(tf.div(batchOf(image), 255)), [0, 0, 0, 255]),
@@ -31,8 +34,8 @@ export const loaders = {
   },
 
   /** Gives six candidates, each with a score and 17 joints. A joint's x and y run from 0 to 1. */
-  async pose(transform) {
-    const model = transform(await loadGraphModel('models/movenet-multipose.json'));
+  async pose(transform, options) {
+    const model = transform(await loadGraphModel('models/movenet-multipose.json', options));
     const [candidates, joints] = [6, 17];
     return async (image) => {
       const values = await evaluate(() => model.execute(batchOf(image)));
@@ -46,8 +49,8 @@ export const loaders = {
   },
 
   /** Gives the image at four times the width and height. */
-  async upscale(transform) {
-    const model = transform(await loadLayersModel('models/esrgan/model.json'));
+  async upscale(transform, options) {
+    const model = transform(await loadLayersModel('models/esrgan/model.json', options));
     return (image) =>
       evaluateImage(4 * image.width, () => {
         const colours = tf.mul(model.predict(tf.div(batchOf(image), 255)), 255);

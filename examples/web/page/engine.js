@@ -1,15 +1,13 @@
 import { tasks } from './tasks.js';
 
-/** A download or a start that takes longer than this has hung. */
-export const loadLimitMs = 30_000;
-
 /** Runs commands in a new worker. Closing it ends the computation, and the worker's threads too. */
 export function inWorker() {
   const worker = new Worker('worker.js', { type: 'module' });
-  const call = (...message) =>
+  const call = (message, onProgress) =>
     new Promise((resolve, reject) => {
       const { port1, port2 } = new MessageChannel();
       port1.onmessage = ({ data }) => {
+        if ('progress' in data) return onProgress(data.progress);
         port1.close();
         if ('error' in data) reject(new Error(data.error));
         else resolve(data.value);
@@ -25,12 +23,12 @@ let importCount = 0;
 
 /** Runs commands on the page's own thread. */
 export function onPage() {
-  async function call(command, ...args) {
+  async function call([command, ...args], onProgress) {
     // A browser remembers an import that failed, so each attempt needs an address of its own.
     pageCommands ??= await import(new URL(`commands.js?${++importCount}`, location.href).href);
     // The caller has just spent part of a frame on the camera's picture, so that frame goes first.
     await new Promise((resolve) => setTimeout(resolve));
-    return pageCommands[command](...args);
+    return pageCommands[command](...args, onProgress);
   }
   return { call, close() {} };
 }
@@ -51,16 +49,17 @@ export class Engine {
 
   /** Starts the backend and loads the task's model, unless that is done. */
   async prepare(activity, task) {
-    const limits = { limitMs: loadLimitMs };
     if (!this.#connection) {
       const command = ['start', this.backend, this.wantedThreads];
-      const started = await this.#call(activity, `Starting ${this.backend}`, command, limits);
+      // A browser does not tell how far a script has arrived, so slow cannot be told from hung.
+      const options = { ifSilent: 'warn' };
+      const started = await this.#call(activity, `Starting ${this.backend}`, command, options);
       this.threads = started.threads;
       this.description = `${started.variant} · ${threadCount(started.threads)}`;
     }
     if (!this.#loadedTasks.has(task)) {
       const description = `Loading ${tasks[task].model} for ${this.backend}`;
-      await this.#call(activity, description, ['load', task], limits);
+      await this.#call(activity, description, ['load', task], { ifSilent: 'fail' });
       this.#loadedTasks.add(task);
     }
   }
@@ -78,9 +77,9 @@ export class Engine {
   }
 
   #call(activity, description, command, options) {
-    const work = () => {
+    const work = (onProgress) => {
       this.#connection ??= this.#connect();
-      return this.#connection.call(...command);
+      return this.#connection.call(command, onProgress);
     };
     return activity.step(description, work, { ...options, abandon: () => this.stop() });
   }

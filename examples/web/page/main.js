@@ -5,9 +5,9 @@
 
 import { Activity } from './activity.js';
 import './copy.js';
-import { Engine, inWorker, loadLimitMs, onPage } from './engine.js';
+import { Engine, inWorker, onPage } from './engine.js';
 import { onFile } from './files.js';
-import { onPick } from './overview.js';
+import { disableOverview, onPick } from './overview.js';
 import { showPulse } from './pulse.js';
 import { race, showRaceStatus } from './race.js';
 import * as sources from './sources.js';
@@ -76,9 +76,9 @@ async function openChoice(activity) {
 
 async function currentSource(activity, task) {
   if (choice) await openChoice(activity);
-  const loadSample = () => sources.samplePhoto(task);
-  const limits = { limitMs: loadLimitMs };
-  return camera ?? photo ?? activity.step('Loading the sample photo', loadSample, limits);
+  const loadSample = (onProgress) => sources.samplePhoto(task, onProgress);
+  const options = { ifSilent: 'fail' };
+  return camera ?? photo ?? activity.step('Loading the sample photo', loadSample, options);
 }
 
 async function nextFrame(activity, source) {
@@ -112,18 +112,23 @@ async function show(activity, task) {
 
 /** Ends all work, turns the camera off, and offers to pick up where the visitor was. */
 function halt(message) {
-  const interrupted = choice ?? (camera && cameraChoice);
-  setChoice();
+  const retry = camera ? () => choose(cameraChoice) : refresh;
   setCamera();
   begin();
   stage.showNothing();
-  stage.showMessage(message, () => (interrupted ? choose(interrupted) : refresh()));
+  stage.showMessage(message, retry);
 }
 
-function refresh() {
+function run() {
   const current = begin(stage.showBusy);
   stage.hideMessage();
   show(current, currentTask()).catch((error) => current.isCancelled || halt(error.message));
+}
+
+/** Runs after a change of the picture or the task. */
+function refresh() {
+  disableOverview();
+  run();
 }
 
 function choose(next) {
@@ -134,6 +139,14 @@ function choose(next) {
 function stopCamera() {
   if (choice?.isCamera) setChoice();
   setCamera();
+  refresh();
+}
+
+/** Goes back to the earlier picture from one that is still opening, or from the camera. */
+function cancel() {
+  if (choice) setChoice();
+  else if (camera) setCamera();
+  else return halt('That was cancelled.');
   refresh();
 }
 
@@ -162,14 +175,21 @@ onFile((file) =>
 );
 
 onPick((point) => {
-  const source = camera ?? photo;
-  if (source) source.focus = point;
-  refresh();
+  (camera ?? photo).focus = point;
+  run();
 });
 
 $('#camera').addEventListener('click', () => (isCameraOn() ? stopCamera() : choose(cameraChoice)));
 $('#start-race').addEventListener('click', () => (isRacing ? activity.cancel() : startRace()));
-$('#status button').addEventListener('click', () => halt('That was cancelled.'));
+$('#status button').addEventListener('click', cancel);
 $('#tasks').addEventListener('change', refresh);
+
+// A browser slows or freezes a page that is out of sight, while the clocks of its runs go on.
+document.addEventListener('visibilitychange', () => {
+  if (document.hidden && isRacing) activity.cancel('a page that is out of sight cannot be timed');
+});
+addEventListener('pageshow', ({ persisted }) => {
+  if (persisted && stage.isBusy()) run();
+});
 
 refresh();

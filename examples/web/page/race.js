@@ -101,7 +101,8 @@ export async function race(activity, task, loadFrame) {
   } catch (error) {
     clear();
     verdict.classList.toggle('failed', !activity.isCancelled);
-    showRaceStatus(activity.isCancelled ? 'The race was stopped.' : error.message);
+    const stopped = `The race was stopped${activity.reason ? `, because ${activity.reason}` : ''}.`;
+    showRaceStatus(activity.isCancelled ? stopped : error.message);
   } finally {
     for (const engine of engines) engine.stop();
     markLane();

@@ -3,6 +3,7 @@
  * show, and the `focus`, which is the point to crop around. `close()` frees the source.
  */
 
+import { download } from '../download.js';
 import { resized, shrunk } from './pictures.js';
 import { samples } from './samples.js';
 
@@ -19,10 +20,8 @@ function still(original) {
   };
 }
 
-export async function samplePhoto(task) {
-  const url = `photos/${task}.png`;
-  const response = await fetch(url);
-  if (!response.ok) throw new Error(`${url} gave status ${response.status}`);
+export async function samplePhoto(task, onProgress) {
+  const response = await download(`photos/${task}.png`, onProgress);
   const bitmap = await createImageBitmap(await response.blob());
   return { ...still(bitmap), credit: samples[task].photographer };
 }

@@ -43,6 +43,7 @@ export function showResult({ task, source, frame, input, result, ms, place }) {
   credit.textContent = source.credit ? `Photo: ${source.credit}` : '';
 }
 
+export const isBusy = () => stage.dataset.state === 'busy';
 export const isShown = () => stage.dataset.state === 'shown';
 
 /** With `retry`, the message has a button that calls it. */

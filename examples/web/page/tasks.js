@@ -70,12 +70,10 @@ function drawSkeleton(context, points) {
 const pose = {
   model: 'MoveNet MultiPose',
 
-  /** The model takes any multiples of 32, so the input follows the picture's shape, up to 4:1. */
+  /** The model misses a person who is much over 256 pixels tall, or who fills a narrow input. */
   input({ picture }, use) {
-    const side = { photo: 288, camera: 192, race: 96 }[use];
-    const stretch = Math.max(0.5, Math.min(Math.sqrt(picture.width / picture.height), 2));
-    const [width, height] = [side * stretch, side / stretch].map((n) => 32 * Math.round(n / 32));
-    return { pixels: pixelsOf(padded(picture, width, height)) };
+    const side = { photo: 256, camera: 192, race: 96 }[use];
+    return { pixels: pixelsOf(padded(picture, side, side)) };
   },
 
   draw({ after }, { picture }, { pixels }, candidates) {
@@ -97,21 +95,30 @@ const pose = {
 const upscale = {
   model: 'ESRGAN',
 
-  /** A larger picture is cropped, never shrunk, so that both sides start from its real pixels. */
+  /**
+   * A larger picture is cropped. So few pixels of a large photo would show nothing that can be
+   * recognised, so the crop spans an eighth to a quarter of it, and is reduced by a whole factor.
+   */
   input({ original, focus }, use) {
     const mostWidth = { photo: 128, camera: 64, race: 24 }[use];
-    const crop = areaAround(original, focus, mostWidth, (mostWidth * 3) / 4);
+    const longerSide = Math.max(original.width, original.height);
+    const factor = Math.max(1, Math.floor(longerSide / (4 * mostWidth)));
+    const crop = areaAround(original, focus, factor * mostWidth, (factor * mostWidth * 3) / 4);
     const [, , width, height] = crop;
     const isWhole = width === original.width && height === original.height;
-    return { pixels: pixelsOf(resized(original, width, height, crop)), crop: !isWhole && crop };
+    const reduced = resized(original, Math.ceil(width / factor), Math.ceil(height / factor), crop);
+    return { pixels: pixelsOf(reduced), crop: !isWhole && crop };
   },
 
   /** The rival is the browser's best stretch of the same pixels. */
   draw({ before, after }, { original }, { pixels, crop }, large) {
     paint(before, resized(canvasOf(pixels), large.width, large.height));
     paint(after, canvasOf(large));
-    const subject = crop ? `a ${sizeOf(pixels)} crop of ${sizeOf(original)}` : sizeOf(pixels);
-    return `${subject} to ${sizeOf(large)}`;
+    const growth = `${sizeOf(pixels)} to ${sizeOf(large)}`;
+    if (!crop) return growth;
+    const [, , width, height] = crop;
+    const part = `${sizeOf({ width, height })} crop of ${sizeOf(original)}`;
+    return `${part}${width > pixels.width ? ', reduced' : ''} · ${growth}`;
   },
 };
 

@@ -1,13 +1,14 @@
 // Visits to the showcase, each with a server of its own that can be made to fail.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { mkdtemp, rm } from 'node:fs/promises';
+import { mkdtemp, readFile, rm } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { after } from 'node:test';
-import { launchChromium } from '../../../common/browser.js';
-import { buildSite } from '../../../examples/web/site.js';
+import sharp from 'sharp';
+import { launchChromium } from '../../../../common/browser.js';
+import { buildSite } from '../../../../examples/web/site.js';
 
 const folder = await mkdtemp(join(tmpdir(), 'showcase-'));
 const serveSite = await buildSite(join(folder, 'site'));
@@ -20,10 +21,21 @@ after(async () => {
   await rm(folder, { recursive: true });
 });
 
-export const fail = (response) => response.writeHead(503).end();
+export const answer = (status, headers) => (response) =>
+  response.writeHead(status, headers).end('Sorry');
+export const fail = answer(503);
 export const hang = () => {};
 
-/** Runs in the page first, and keeps a record of its workers, their commands and its cameras. */
+export const plain = (width, height, background) =>
+  sharp({ create: { width, height, channels: 4, background } }).png();
+
+/** The bytes of a file of the site. */
+export const siteFile = (path) => readFile(join(folder, 'site', path));
+
+/**
+ * Runs in the page first, and keeps a record of its workers, their commands and its cameras. Its
+ * `wait(ms)` moves the clock of the page's long timers on.
+ */
 function watchPage() {
   const watched = { workers: new Set(), commands: [], tracks: [] };
   globalThis.watched = watched;
@@ -38,6 +50,21 @@ function watchPage() {
       super.terminate();
     }
   };
+  const [setTimer, clearTimer] = [setTimeout, clearTimeout];
+  const longTimers = new Map();
+  globalThis.setTimeout = (callback, ms) => {
+    if (!(ms >= 10_000)) return setTimer(callback, ms);
+    const id = setTimer(() => {});
+    longTimers.set(id, { callback, ms });
+    return id;
+  };
+  globalThis.clearTimeout = (id) => longTimers.delete(id) || clearTimer(id);
+  watched.wait = (ms) => {
+    for (const [id, timer] of [...longTimers]) {
+      timer.ms -= ms;
+      if (timer.ms <= 0 && longTimers.delete(id)) timer.callback();
+    }
+  };
   const { mediaDevices } = navigator;
   const getUserMedia = mediaDevices.getUserMedia.bind(mediaDevices);
   mediaDevices.getUserMedia = async (constraints) => {
@@ -48,7 +75,7 @@ function watchPage() {
 }
 
 /**
- * Opens the page. `faults` maps a pattern of addresses to `fail` or `hang`, and may be changed
+ * Opens the page. `faults` maps a pattern of addresses to a function that answers, and may be changed
  * during the visit. Without faults, this waits for the first result.
  */
 export async function visit(
@@ -104,6 +131,8 @@ export async function visit(
     text,
     result,
     open,
+    wait: (seconds) => page.evaluate((ms) => watched.wait(ms), 1000 * seconds),
+    stageState: () => page.$eval('#stage', ({ dataset }) => dataset.state),
     isCameraPressed: () => page.$eval('#camera', ({ ariaPressed }) => ariaPressed === 'true'),
     cameraStates: () => page.evaluate(() => watched.tracks.map((track) => track.readyState)),
     workerCount: () => page.evaluate(() => watched.workers.size),
