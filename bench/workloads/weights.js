@@ -21,8 +21,8 @@ export function stack({ inputShape, weightShapes, layers, inInt8 = false }) {
     return tf.tensor(valueSets[kind], weightShapes[kind]);
   });
   if (inInt8) {
-    const { int8Weights } = tf.getKernel('BatchMatMul', 'wasm');
-    for (const { dataId } of allWeights) int8Weights.add(dataId);
+    const weights = new WeakSet(allWeights.map(({ dataId }) => dataId));
+    tf.backend().context.int8Requests.add({ weights, taken: new WeakSet() });
   }
   return (run) => {
     tf.tidy(() => {

@@ -1,12 +1,12 @@
 // Wraps a model's ways to predict. Weights are marked for 8 bits only during such a call, so training
 // and every other use of them stay in float32.
 import { engine, type Tensor } from '@tensorflow/tfjs-core';
-import { currentContext, nextTensorId } from '../jit/backend-state.js';
+import { currentContext, nextTensorId, runningContexts } from '../jit/backend-state.js';
 import { jitModel, type Model } from '../jit/models.js';
 import { override } from '../jit/override.js';
 import { type Target, targets } from '../jit/targets.js';
 import { isTensor, mapLeaves } from '../jit/tree.js';
-import { int8Weights, ranInInt8 } from '../tfjs/precision.js';
+import type { Int8Request } from '../tfjs/precision.js';
 import { Check, type Int8Report } from './check.js';
 import { compare, toComparison } from './compare.js';
 import { type LaterRead, readLater } from './later.js';
@@ -47,6 +47,7 @@ let keyCount = 0;
 
 class Int8Model {
   private marked = none;
+  private readonly request: Int8Request = { weights: new WeakSet(), taken: new WeakSet() };
   /** An error says nothing about other outputs, so each choice of nodes has its own check. */
   private readonly checks = new Map<string, Check>();
   private latest: Check | string = 'the model has not been called yet';
@@ -179,8 +180,12 @@ class Int8Model {
   /** Returns the weights that were marked before. */
   private mark(weights: Weight[]): Weight[] {
     const before = this.marked;
-    for (const { dataId } of before) int8Weights.delete(dataId);
-    for (const { dataId } of weights) int8Weights.add(dataId);
+    for (const { dataId } of before) this.request.weights.delete(dataId);
+    for (const { dataId } of weights) this.request.weights.add(dataId);
+    for (const { int8Requests } of runningContexts()) {
+      if (weights.length > 0) int8Requests.add(this.request);
+      else int8Requests.delete(this.request);
+    }
     this.marked = weights;
     return before;
   }
@@ -190,7 +195,7 @@ class Int8Model {
     const { status } = targets.get(this.model) as Target;
     const { reason } = status;
     this.mark(weights);
-    for (const { dataId } of weights) ranInInt8.delete(dataId);
+    for (const { dataId } of weights) this.request.taken.delete(dataId);
     return () => {
       status.reason = reason;
     };
@@ -205,7 +210,7 @@ class Int8Model {
     const context = currentContext();
     // The program may change its backend during an asynchronous call.
     if (context === null) return;
-    const used = weights.filter(({ dataId }) => ranInInt8.has(dataId));
+    const used = weights.filter(({ dataId }) => this.request.taken.has(dataId));
     const summary = compare(tensorsIn(inputs), tensorsIn(expected), tensorsIn(actual));
     this.comparison = readLater(context, summary, (values) => {
       this.comparison = null;

@@ -8,6 +8,7 @@ import type { Runtime } from '../runtime/runtime.js';
 import type { Scheduler } from '../runtime/scheduler.js';
 import type { NumericType, TensorSpec } from '../runtime/tensor.js';
 import { defers, printsPlans } from './flags.js';
+import type { Int8Request } from './precision.js';
 import { checksOf, type DataId, type Entry, type Store, type Values, verify } from './store.js';
 import { movingOps, overStrings } from './strings.js';
 
@@ -19,6 +20,7 @@ const noParams: readonly number[] = [];
  */
 export class Context implements OpContext {
   readonly xnnpackVersion = version;
+  readonly int8Requests = new Set<Int8Request>();
   private readonly temporaries: DataId[] = [];
 
   constructor(

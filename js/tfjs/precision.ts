@@ -1,27 +1,31 @@
-// Which products run in 8 bits. The choice is made when an op is recorded, and stands in its record.
+// Precision is a parameter of an op, but TensorFlow.js has no attribute for it. So a caller names the
+// weights that it wants in 8 bits, and the kernels of products pass that on.
 import type { TensorInfo } from '@tensorflow/tfjs-core';
+import type { Precision } from '../ops/index.js';
 import type { Entry } from './store.js';
 
-/**
- * The data ids of the weights whose products may run in 8 bits: the right-hand operand of a matMul,
- * or the filter of a 1x1 convolution. Adding or deleting one changes only the ops recorded later.
- */
-export const int8Weights = new WeakSet<object>();
+/** It applies to the ops that are recorded while it is among a context's `int8Requests`. */
+export interface Int8Request {
+  /** The data ids of right-hand operands of matMuls, and of filters of 1x1 convolutions. */
+  readonly weights: WeakSet<object>;
+  /**
+   * The kernels add each of those for which they record a product in 8 bits. Such a record never
+   * runs in float32, apart from the rows that meet a NaN or an infinity.
+   */
+  readonly taken: WeakSet<object>;
+}
 
-/**
- * The data ids of the weights for which a product was recorded in 8 bits. Such a record never runs
- * in float32, apart from the rows that meet a NaN or an infinity. Kernels only add to this set, so
- * delete an id to learn whether later ops add it again.
- */
-export const ranInInt8 = new WeakSet<object>();
-
-/** While `jit` records a call, each variable has a stand-in for its data id. */
-const idOf = ({ dataId }: TensorInfo) => (dataId as Entry).original ?? dataId;
-
-export const mayTakeInt8 = (weights: TensorInfo) => int8Weights.has(idOf(weights));
-
-/** For a product that is about to be recorded in 8 bits. */
-export function takeInt8(weights: TensorInfo): 'int8' {
-  ranInInt8.add(idOf(weights));
+/** The precision of the product that is about to be recorded. */
+export function precisionFor(
+  requests: ReadonlySet<Int8Request>,
+  { dataId }: TensorInfo,
+  suitsInt8: () => boolean,
+): Precision {
+  if (requests.size === 0) return 'float32';
+  // While `jit` records a call, each variable has a stand-in for its data id.
+  const id = (dataId as Entry).original ?? dataId;
+  const asking = [...requests].filter(({ weights }) => weights.has(id));
+  if (asking.length === 0 || !suitsInt8()) return 'float32';
+  for (const { taken } of asking) taken.add(id);
   return 'int8';
 }

@@ -18,7 +18,7 @@ import {
   convSuitsInt8,
 } from '../../ops/index.js';
 import type { BackendWasm } from '../backend.js';
-import { mayTakeInt8, takeInt8 } from '../precision.js';
+import { precisionFor } from '../precision.js';
 import { biasAndActivate, type FusedAttrs, type FusedInputs } from './fused.js';
 import { type Context, kernel, type TensorInfo } from './kernel.js';
 import { isChannelsFirst, slidingOf, type WindowAttrs } from './window.js';
@@ -56,8 +56,9 @@ function convolve(
   const x = withChannelsLast(context, inputs.x, attrs);
   const { filter } = inputs;
   const sliding = slidingOf(attrs);
-  const inInt8 = kind === 'dense' && mayTakeInt8(filter) && convSuitsInt8(x, filter, sliding);
-  const y = conv(context, kind, x, filter, sliding, inInt8 ? takeInt8(filter) : 'float32');
+  const suitsInt8 = () => kind === 'dense' && convSuitsInt8(x, filter, sliding);
+  const precision = precisionFor(context.int8Requests, filter, suitsInt8);
+  const y = conv(context, kind, x, filter, sliding, precision);
   return inDataFormat(context, y, attrs);
 }
 

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { onCpu, tf } from '../support/backend.js';
 import { assertSame, evaluate, exact, sweep } from '../support/differential.js';
-import { int8Weights, marked, ranInInt8 } from '../support/int8.js';
+import { marked, request } from '../support/int8.js';
 import { printedPlans } from '../support/plans.js';
 import { Random } from '../support/random.js';
 
@@ -12,7 +12,7 @@ const isOurs = () => tf.getBackend() === 'wasm';
 /** Fails unless the product really runs in 8 bits here. On cpu it stays in float32. */
 function inInt8(weights, multiply) {
   const product = multiply(isOurs() ? marked(weights) : weights);
-  assert.equal(ranInInt8.has(weights.dataId), isOurs());
+  assert.equal(request.taken.has(weights.dataId), isOurs());
   return product;
 }
 
@@ -106,7 +106,7 @@ test('other products of marked weights stay in float32', () => {
     const inputs = [left, right].map((shape) => new Random(1).tensor(shape));
     const run = (x, weights) => {
       const product = multiply(x, marked(weights));
-      assert.ok(!ranInInt8.has(weights.dataId), `[${left}] by [${right}]`);
+      assert.ok(!request.taken.has(weights.dataId), `[${left}] by [${right}]`);
       return product;
     };
     assertSame(evaluate(run, inputs)[0], evaluate(multiply, inputs)[0], exact);
@@ -118,7 +118,7 @@ test('the plan names the path, and an unmarked weight goes back to float32', () 
     const [x, weights] = [tf.ones([4, 64]), marked(tf.ones([64, 32]))];
     const plan = () => printedPlans(() => tf.matMul(x, weights).dataSync()).join('\n');
     assert.match(plan(), /matmul \[[\d,]+\] via int8/);
-    int8Weights.delete(weights.dataId);
+    request.weights.delete(weights.dataId);
     assert.doesNotMatch(plan(), /int8/);
   });
 });

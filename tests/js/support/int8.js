@@ -1,9 +1,10 @@
 // Marks weights for 8 bits, as `jit` does, with no self-check in the way.
 import { tf } from './backend.js';
 
-export const { int8Weights, ranInInt8 } = tf.getKernel('BatchMatMul', 'wasm');
+export const request = { weights: new WeakSet(), taken: new WeakSet() };
 
 export function marked(weights) {
-  int8Weights.add(weights.dataId);
+  tf.findBackend('wasm').context.int8Requests.add(request);
+  request.weights.add(weights.dataId);
   return weights;
 }
