@@ -121,8 +121,9 @@ TfxStatus TFX_EXPORT(tfx_threads_start)(uint32_t count, bool may_block);
 /* The first value of a worker's stack pointer. */
 void* TFX_EXPORT(tfx_thread_stack)(uint32_t thread);
 
-/* Serves the pool until tfx_threads_stop. */
-void TFX_EXPORT(tfx_thread_main)(uint32_t thread);
+/* Serves the pool until tfx_threads_stop, and returns false. Returns true when the memory has
+ * grown: the worker must then call it again at once, in a new instance. */
+bool TFX_EXPORT(tfx_thread_main)(uint32_t thread);
 
 /* Called by a worker that trapped, so that the caller traps too rather than wait for ever. */
 void TFX_EXPORT(tfx_thread_trapped)(void);

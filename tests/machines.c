@@ -23,7 +23,8 @@ void threads_wake(void) {
   if (is_working || workers == 0) return;
   is_working = true;
   for (size_t i = 0, count = 1 + turn++ % 11; i < count; i++) {
-    pool_take_range(workers - i * turn % workers);
+    const size_t thread = workers - i * turn % workers;
+    if (pool_take_range(thread) == WORKER_OUTDATED) pool_take_range(thread);
   }
   is_working = false;
 }

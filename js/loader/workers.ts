@@ -25,11 +25,14 @@ export interface PoolWorker {
 
 /** Text rather than a function or a file, so that no bundler rewrites or loses it. */
 const serve = `async function serve({ module, memory, thread, stack }, reply) {
-  const { exports } = await WebAssembly.instantiate(module, { env: { memory } });
+  let { exports } = await WebAssembly.instantiate(module, { env: { memory } });
   exports._emscripten_stack_restore(stack);
   reply();
   try {
-    exports.tfx_thread_main(thread);
+    while (exports.tfx_thread_main(thread)) {
+      ({ exports } = new WebAssembly.Instance(module, { env: { memory } }));
+      exports._emscripten_stack_restore(stack);
+    }
   } catch {
     exports.tfx_thread_trapped();
   }

@@ -4,6 +4,7 @@ import {
   getBackend,
   getKernel,
   getKernelsForBackend,
+  type KernelConfig,
   registerBackend,
   registerKernel,
   removeBackend,
@@ -40,6 +41,37 @@ function displacedByAnotherPackage(): boolean {
     (config) => getKernel(config.kernelName, backendName) === config,
   );
   return ours.length < kernelConfigs.length / 2;
+}
+
+function restoreKernels(configs: KernelConfig[]): void {
+  for (const config of configs) {
+    const present = getKernel(config.kernelName, backendName);
+    if (present === config) continue;
+    if (present) unregisterKernel(config.kernelName, backendName);
+    registerKernel(config);
+  }
+}
+
+/**
+ * A library may import tfjs-backend-wasm at any time. The engine refuses that package's backend, as
+ * the name is taken, but lets its kernels replace ours, and they cannot run on our backend. Nothing
+ * announces a new kernel, so the refusal is the sign to put ours back.
+ */
+function defendKernels(factory: Factory): void {
+  const tfEngine = engine();
+  const { registerBackend } = tfEngine;
+  tfEngine.registerBackend = (name, ...rest) => {
+    if (name === backendName && tfEngine.findBackendFactory(name) === factory) {
+      registerFlags(env());
+      if (displacedByAnotherPackage()) restoreKernels(kernelConfigs);
+      else {
+        // A custom build of that package registers its few kernels after its backend.
+        const present = getKernelsForBackend(backendName);
+        Promise.resolve().then(() => restoreKernels(present));
+      }
+    }
+    return registerBackend.call(tfEngine, name, ...rest);
+  };
 }
 
 /** This package's factory bears its settings, so that another copy can find them. */
@@ -79,4 +111,5 @@ export function register(source: BinarySource): void {
     return startBackend(source);
   };
   registerBackend(backendName, Object.assign(factory, { xnnpackSettings: settings }), priority);
+  defendKernels(factory);
 }

@@ -24,6 +24,13 @@ static _Alignas(CACHE_LINE) atomic_uint unfinished_stages;
 static atomic_bool cancelled;
 static atomic_uint memory_pages;
 
+/* What only one worker touches: the heap's size that it knows of, and a range that it has put off.
+ */
+static struct {
+  size_t pages, range;
+  bool holds_range;
+} workers[MOST_THREADS];
+
 /* These change only while no range is running or left to take. */
 static PoolJob job;
 static size_t stage;
@@ -86,13 +93,23 @@ static uint32_t run_range(size_t range, size_t thread) {
   return cycles;
 }
 
-bool pool_take_range(size_t thread) {
-  size_t range = 0;
-  if (!take_any(thread, &range)) return false;
-  /* An engine may check memory.copy against a size that this thread cached before a growth. */
-  if (__builtin_wasm_memory_size(0) < memory_pages) __builtin_wasm_memory_grow(0, 0);
+WorkerTurn pool_take_range(size_t thread) {
+  size_t range = workers[thread].range;
+  if (workers[thread].holds_range) {
+    workers[thread].holds_range = false;
+    /* V8 too checks bulk operations against a size that it cached, and this renews it. */
+    __builtin_wasm_memory_grow(0, 0);
+  } else if (!take_any(thread, &range)) {
+    return WORKER_IDLE;
+  } else if (workers[thread].pages < memory_pages) {
+    /* Only now is the size known to cover the range's buffers. */
+    workers[thread].pages = memory_pages;
+    workers[thread].range = range;
+    workers[thread].holds_range = true;
+    return WORKER_OUTDATED;
+  }
   run_range(range, thread);
-  return true;
+  return WORKER_RAN;
 }
 
 void pool_begin(PoolJob next, size_t first_stage) {

@@ -37,5 +37,14 @@ bool pool_work(uint32_t* cycles);
 /* Skips the stages that have not started, and waits until the pool is idle. */
 void pool_cancel(void);
 
-/* For a worker: runs one range, or returns false if none is left to take. */
-bool pool_take_range(size_t thread);
+typedef enum {
+  WORKER_IDLE, /* No range is left to take. */
+  WORKER_RAN,
+  /* The heap has grown. Safari 26.2 checks memory.copy and memory.fill against the size that a
+   * worker's instance was made with (WebKit bug 303387), so the worker must make a new instance.
+   * It holds a range meanwhile, which its next call runs. */
+  WORKER_OUTDATED,
+} WorkerTurn;
+
+/* For a worker: runs at most one range. */
+WorkerTurn pool_take_range(size_t thread);

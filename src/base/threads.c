@@ -57,10 +57,13 @@ void threads_wait_briefly(uint32_t seen) {
   wait_for_change(seen, caller_may_sleep ? BRIEF_NANOSECONDS : 0);
 }
 
-void tfx_thread_main(uint32_t thread) {
+bool tfx_thread_main(uint32_t thread) {
   for (uint32_t seen = epoch.value; !stopping; seen = epoch.value) {
-    if (!pool_take_range(thread)) wait_for_change(seen, FOR_EVER);
+    const WorkerTurn turn = pool_take_range(thread);
+    if (turn == WORKER_OUTDATED) return true;
+    if (turn == WORKER_IDLE) wait_for_change(seen, FOR_EVER);
   }
+  return false;
 }
 
 void tfx_thread_trapped(void) {
