@@ -43,7 +43,7 @@ function displacedByAnotherPackage(): boolean {
   return ours.length < kernelConfigs.length / 2;
 }
 
-function restoreKernels(configs: KernelConfig[]): void {
+function restoreKernels(configs: readonly KernelConfig[]): void {
   for (const config of configs) {
     const present = getKernel(config.kernelName, backendName);
     if (present === config) continue;
