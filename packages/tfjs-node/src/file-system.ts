@@ -1,14 +1,15 @@
-import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import type { io } from '@tensorflow/tfjs';
+import { isFileUrl, isUrl, pathOf } from './addresses.js';
 import { loadModel } from './load-model.js';
+import { otherFormatOf } from './other-formats.js';
 import { saveModel } from './save-model.js';
 
-const scheme = 'file://';
-
 /** Loads a model from its model.json or its folder, or saves one into a folder. */
-export function fileSystem(path: string | string[]): Required<io.IOHandler> {
+export function fileSystem(
+  path: string | string[],
+  options?: io.LoadOptions,
+): Required<io.IOHandler> {
   if (typeof path !== 'string') {
     throw new Error(
       'tf.io.fileSystem needs the path of a model.json or a folder, as one string. A model that is ' +
@@ -16,28 +17,20 @@ export function fileSystem(path: string | string[]): Required<io.IOHandler> {
     );
   }
   const absolute = resolve(path);
-  return { load: () => loadModel(absolute), save: (artifacts) => saveModel(absolute, artifacts) };
-}
-
-/**
- * Programs write 'file://' before any path, relative ones too, or call pathToFileURL, which escapes
- * spaces and accents. What looks like an escape is one, unless a file really has that name.
- */
-function pathOf(url: string): string {
-  const literal = url.slice(scheme.length);
-  const escaped = literal.match(/^.*%[\da-f]{2}[^/]*/i)?.[0];
-  const hasDrive = process.platform === 'win32' && /^\/[a-z]:/i.test(literal);
-  if (hasDrive) return fileURLToPath(url);
-  if (escaped === undefined || existsSync(escaped)) return literal;
-  try {
-    return decodeURIComponent(literal);
-  } catch {
-    return literal;
-  }
+  return {
+    load: () => loadModel(absolute, options ?? {}),
+    save: (artifacts) => saveModel(absolute, artifacts),
+  };
 }
 
 /** @internal A router answers null to an address that is not its own, which tfjs's types omit. */
-export function routeFileUrl(url: string | string[]): io.IOHandler {
-  if (![url].flat().every((part) => part.startsWith(scheme))) return null as never;
-  return fileSystem(typeof url === 'string' ? pathOf(url) : url);
+export function routeFileUrl(url: string | string[], options?: io.LoadOptions): io.IOHandler {
+  if (![url].flat().every(isFileUrl)) return null as never;
+  return fileSystem(typeof url === 'string' ? pathOf(url) : url, options);
+}
+
+/** @internal Takes a bare 'model.onnx' too, for which tfjs would only say that it is no URL. */
+export function routeLoad(url: string | string[], options?: io.LoadOptions): io.IOHandler {
+  const isOtherFormat = typeof url === 'string' && !isUrl(url) && otherFormatOf(url);
+  return isOtherFormat ? fileSystem(url, options) : routeFileUrl(url, options);
 }

@@ -1,9 +1,11 @@
 import * as tf from '@tensorflow/tfjs';
 import { version as ownVersion } from '../package.json';
 import { type JitApi, startBackend } from './backend.js';
-import { fileSystem, routeFileUrl } from './file-system.js';
+import { csv } from './csv.js';
+import { fileSystem, routeFileUrl, routeLoad } from './file-system.js';
 import { decodeBmp, decodeGif, decodeImage, decodeJpeg, decodePng } from './images/decode.js';
 import { encodeJpeg, encodePng } from './images/encode.js';
+import { loadWeights } from './load-weights.js';
 import { ProgressBar } from './progress-bar.js';
 import * as unsupported from './unsupported.js';
 
@@ -22,7 +24,10 @@ function nodeHTTPRequest(
 export const io: typeof tf.io & {
   fileSystem: typeof fileSystem;
   nodeHTTPRequest: typeof nodeHTTPRequest;
-} = { ...tf.io, fileSystem, nodeHTTPRequest };
+} = { ...tf.io, fileSystem, loadWeights, nodeHTTPRequest };
+
+/** @internal The types keep tfjs's namespace, which also holds types such as tf.data.Dataset. */
+export const data = { ...tf.data, csv };
 
 export const node = {
   decodeImage,
@@ -41,6 +46,6 @@ export const int8Report: JitApi['int8Report'] = backendApi.int8Report;
 export const whyNotReplayed: JitApi['whyNotReplayed'] = backendApi.whyNotReplayed;
 export const disposeRecordings: JitApi['disposeRecordings'] = backendApi.disposeRecordings;
 
-tf.io.registerLoadRouter(routeFileUrl);
+tf.io.registerLoadRouter(routeLoad);
 tf.io.registerSaveRouter(routeFileUrl);
 tf.registerCallbackConstructor(1, ProgressBar);

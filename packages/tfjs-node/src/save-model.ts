@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { renameSync } from 'node:fs';
-import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { renameSync, type Stats } from 'node:fs';
+import { chmod, chown, mkdir, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { io } from '@tensorflow/tfjs';
 
@@ -8,6 +8,35 @@ function modelJson(artifacts: io.ModelArtifacts, weightsFile: string): string {
   const { weightSpecs = [], weightData: _, ...description } = artifacts;
   const weightsManifest = [{ paths: [weightsFile], weights: weightSpecs }];
   return JSON.stringify({ ...description, weightsManifest });
+}
+
+/** Who may use a file. */
+type Access = Pick<Stats, 'mode'> & Partial<Pick<Stats, 'uid' | 'gid'>>;
+
+const ownerOnly = 0o600;
+const groupBits = 0o070;
+
+/** A file that may exist, but cannot be looked at, is taken to be private. */
+const accessTo = (file: string): Promise<Access | undefined> =>
+  stat(file).catch(({ code }) => (code === 'ENOENT' ? undefined : { mode: ownerOnly }));
+
+const succeeds = (work: Promise<void>) =>
+  work.then(
+    () => true,
+    () => false,
+  );
+
+/** Writes a new file through to the disk. It is never open to more people than `access` allows. */
+async function writeDraft(file: string, content: string | Uint8Array, access?: Access) {
+  // Node's permission model refuses fsync, but lets a file be opened for synchronous writes.
+  const durably = process.permission ? { flag: 'as' } : { flush: true };
+  await writeFile(file, content, { ...durably, mode: access && ownerOnly });
+  if (!access) return;
+  const { mode, uid = -1, gid = -1 } = access;
+  // Only root may give a file away, and some file systems have neither owners nor modes.
+  const hasGroup =
+    (await succeeds(chown(file, uid, gid))) || (await succeeds(chown(file, -1, gid)));
+  await succeeds(chmod(file, mode & 0o777 & ~(hasGroup ? 0 : groupBits)));
 }
 
 /**
@@ -19,17 +48,20 @@ async function replaceModel(folder: string, artifacts: io.ModelArtifacts): Promi
   const id = randomUUID();
   const spareName = `weights-${id}.bin`;
   const spare = join(folder, spareName);
+  await mkdir(folder, { recursive: true });
+  const jsonAccess = await accessTo(join(folder, 'model.json'));
+  // A converted model keeps its weights under other names.
+  const weightsAccess = (await accessTo(join(folder, 'weights.bin'))) ?? jsonAccess;
   const replacements = [
-    { name: 'model.json', content: modelJson(artifacts, spareName) },
-    { name: 'weights.bin', content: weights },
-    { name: 'model.json', content: modelJson(artifacts, 'weights.bin') },
+    { name: 'model.json', content: modelJson(artifacts, spareName), access: jsonAccess },
+    { name: 'weights.bin', content: weights, access: weightsAccess },
+    { name: 'model.json', content: modelJson(artifacts, 'weights.bin'), access: jsonAccess },
   ].map((file, step) => ({ ...file, draft: join(folder, `.${id}-${step}.tmp`) }));
 
-  await mkdir(folder, { recursive: true });
   let done = 0;
   try {
-    await writeFile(spare, weights, { flush: true });
-    for (const { draft, content } of replacements) await writeFile(draft, content, { flush: true });
+    await writeDraft(spare, weights, weightsAccess);
+    for (const { draft, content, access } of replacements) await writeDraft(draft, content, access);
     // These are synchronous, so that two saves into one folder do not interleave.
     for (const { draft, name } of replacements) {
       renameSync(draft, join(folder, name));

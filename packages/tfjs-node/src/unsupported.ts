@@ -1,8 +1,7 @@
 /** The parts of `tf.node` that need TensorFlow's native library. Each says what to do instead. */
 
-const convert =
-  'Convert the model once with `tensorflowjs_converter --input_format=tf_saved_model SAVED_MODEL OUT` ' +
-  "(pip install tensorflowjs), and load it with tf.loadGraphModel('file://OUT/model.json')";
+import { convertSavedModel as convert } from './other-formats.js';
+
 const keepLogs =
   'Read the history that model.fit returns, or write the logs from callbacks: { onEpochEnd(epoch, logs) {} }';
 

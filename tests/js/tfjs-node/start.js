@@ -183,6 +183,7 @@ test('what needs native TensorFlow says what to do instead', () => {
 test('a strict TypeScript app compiles and runs, as ESM and as CommonJS', async () => {
   const source = `import * as tf from '@tensorflow/tfjs-node';
     const image: tf.Tensor3D = tf.zeros([1, 2, 3], 'int32');
+    const rows: tf.data.Dataset<tf.TensorContainer> = tf.data.csv('file://rows.csv');
     const handler = tf.io.fileSystem('model');
     tf.node.encodePng(image).then((png: Uint8Array) => {
       // @ts-expect-error The channels are a number.
