@@ -58,7 +58,10 @@ ALWAYS_INLINE void average_rows(const Block* block, bool squares, float* average
       sum += sum_of_lanes(add_vectors(sums));
       sums = EACH(ZEROS);
     } while (at != end);
-    if (!isfinite(sum)) sum = wide_sum(end - length, length, block->means[row], squares);
+    const float* x = end - length;
+    if (!isfinite(sum) || (!squares && nearly_equals((float)(sum * share), *x))) {
+      sum = wide_sum(x, length, block->means[row], squares);
+    }
     averages[row] = (float)(sum * share);
   }
 }

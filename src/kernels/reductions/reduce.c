@@ -144,25 +144,50 @@ static void fold_axes(StepBuilder* step, Runs runs, Fold fold, float scale, Buff
 }
 
 typedef struct {
-  Buffer overflowed, scaled_sums;
+  Runs runs;
+  Buffer overflowed, strayed; /* Flags */
+  Buffer second;              /* The results of a second reduction. */
   float terms, scale;
 } Mean;
 
+/* The offset of a result's first term. */
+static size_t first_term(const Runs* runs, size_t result) {
+  size_t offset = 0, stride = 1;
+  COMPACT_LOOP
+  for (size_t run = runs->count; run-- > 0; stride *= runs->lengths[run]) {
+    if (run % 2 == 1) continue;
+    offset += result % runs->lengths[run] * stride;
+    result /= runs->lengths[run];
+  }
+  return offset;
+}
+
 static void divide_sums(const Task* task, size_t begin, size_t end) {
   const Mean* mean = task->args;
+  const Runs* runs = &mean->runs;
   const float terms = mean->terms;
+  /* Along the innermost kept run, the results' first terms lie evenly apart. */
+  const size_t line = runs->lengths[(runs->count - 1) & ~1];
+  const size_t stride = runs->count % 2 == 0 ? runs->lengths[runs->count - 1] : 1;
+  const size_t to_last =
+      task->node->inputs->size - 1 - first_term(runs, task->node->outputs->size - 1);
   float* out = output_data(task, 0);
-  Flag overflowed = false;
-  for (size_t i = begin; i < end; i++) {
-    overflowed |= !isfinite(out[i]);
-    out[i] /= terms;
+  Flag overflowed = false, strayed = false;
+  for (size_t i = begin; i < end;) {
+    const float* first = (const float*)input_data(task, 0) + first_term(runs, i);
+    for (const size_t stop = min_size(end, i - i % line + line); i < stop; i++, first += stride) {
+      overflowed |= !isfinite(out[i]);
+      out[i] /= terms;
+      if (terms > 0 && nearly_equals(out[i], *first)) strayed |= *first == first[to_last];
+    }
   }
   if (overflowed) *(Flag*)buffer_data(task, mean->overflowed) = true;
+  if (strayed) *(Flag*)buffer_data(task, mean->strayed) = true;
 }
 
 static void divide_scaled_sums(const Task* task, size_t begin, size_t end) {
   const Mean* mean = task->args;
-  const float* sums = buffer_data(task, mean->scaled_sums);
+  const float* sums = buffer_data(task, mean->second);
   float* out = output_data(task, 0);
   for (size_t i = begin; i < end; i++) {
     if (isfinite(out[i])) continue;
@@ -172,19 +197,47 @@ static void divide_scaled_sums(const Task* task, size_t begin, size_t end) {
   }
 }
 
-/* A plain sum keeps tiny terms, but huge ones overflow it. Only then are the terms added again,
- * scaled by a power of two, to replace the means that are not finite. */
+static void lower_to_maxima(const Task* task, size_t begin, size_t end) {
+  const float* maxima = buffer_data(task, ((const Mean*)task->args)->second);
+  float* out = output_data(task, 0);
+  COMPACT_LOOP
+  for (size_t i = begin; i < end; i++) out[i] = out[i] > maxima[i] ? maxima[i] : out[i];
+}
+
+static void raise_to_minima(const Task* task, size_t begin, size_t end) {
+  const float* minima = buffer_data(task, ((const Mean*)task->args)->second);
+  float* out = output_data(task, 0);
+  COMPACT_LOOP
+  for (size_t i = begin; i < end; i++) out[i] = out[i] < minima[i] ? minima[i] : out[i];
+}
+
 static void prepare_mean(StepBuilder* step, Runs runs) {
   const Operand* out = step->node->outputs;
   const size_t terms = step->node->inputs->size / out->size;
-  Mean mean = {step_zeros(step, sizeof(Flag)), step_scratch(step, operand_bytes(out)), terms, 0.5f};
+  const Buffer flags = step_zeros(step, 2 * sizeof(Flag));
+  Mean mean = {.runs = runs,
+               .overflowed = flags,
+               .strayed = buffer_plus(flags, sizeof(Flag)),
+               .second = step_scratch(step, operand_bytes(out)),
+               .terms = terms,
+               .scale = 0.5f};
   for (size_t covered = 1; covered < terms; covered *= 2) mean.scale /= 2;
   const void* args = STEP_KEEP(step, mean);
   fold_axes(step, runs, FOLD_SUM, 1, out->buffer);
-  step_add(step, divide_sums, args, out->size, 1);
+  step_add(step, divide_sums, args, out->size, 3);
+
+  /* A plain sum keeps tiny terms, but huge ones overflow it. Only then are the terms added again,
+   * scaled by a power of two, to replace the means that are not finite. */
   step->condition = (Condition){mean.overflowed, true};
-  fold_axes(step, runs, FOLD_SUM, mean.scale, mean.scaled_sums);
+  fold_axes(step, runs, FOLD_SUM, mean.scale, mean.second);
   step_add(step, divide_scaled_sums, args, out->size, 2);
+
+  /* Where terms seem equal and their mean is not, each mean is brought within its terms' range. */
+  step->condition = (Condition){mean.strayed, true};
+  fold_axes(step, runs, FOLD_MAX, 1, mean.second);
+  step_add(step, lower_to_maxima, args, out->size, 2);
+  fold_axes(step, runs, FOLD_MIN, 1, mean.second);
+  step_add(step, raise_to_minima, args, out->size, 2);
 }
 
 void reduce_prepare(StepBuilder* step, const Node* node) {

@@ -1,6 +1,8 @@
 /* What the reductions share. */
 #pragma once
 
+#include <math.h>
+
 #include "kernels/bundle.h"
 #include "kernels/kernels.h"
 
@@ -17,6 +19,12 @@ static inline Status check_axis(const Operand* x, int32_t axis) {
 
 static inline AxisView axis_view(const Operand* x, int32_t axis) {
   return (AxisView){dims_product(x, 0, axis), x->dims[axis], dims_product(x, axis + 1, x->rank)};
+}
+
+/* Whether a mean differs from one of its terms by rounding alone. The mean of equal terms has to be
+ * exact: a norm divides their distance from it by a deviation that is nearly zero. */
+static inline bool nearly_equals(float mean, float term) {
+  return mean != term && fabsf(mean - term) <= 1e-5f * fabsf(term);
 }
 
 /* Combining a vector with these two shuffles in turn reduces it across its lanes. */

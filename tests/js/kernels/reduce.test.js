@@ -1,6 +1,6 @@
 import { test } from 'node:test';
 import { runKernel, tf } from '../support/backend.js';
-import { check, checkRefusal, sweep } from '../support/differential.js';
+import { check, checkRefusal, exact, sweep } from '../support/differential.js';
 import { Random, sizeOf } from '../support/random.js';
 
 /** Both sides of a vector, an unrolled step, a long row, each chunk and each strip of columns. */
@@ -186,4 +186,14 @@ test('bad axes and dtypes are refused by name', () => {
   checkRefusal(() => runKernel('Min', { x: tf.tensor(['a']) }), /^Min: .*string/);
   checkRefusal(() => runKernel('Softmax', { logits: x() }, { dim: 0 }), /^Softmax: dim/);
   checkRefusal(() => tf.localResponseNormalization(tf.ones([1, 1, 2]), -1), /^LRN: depthRadius/);
+});
+
+sweep('the mean of equal values is that value, to the bit', 150, (random) => {
+  const shape = random.shape(random.int(1, 4), 1, 6);
+  const axes = [...shape.keys()].filter(() => random.chance());
+  if (axes.length > 0) shape[random.pick(axes)] = random.pick([3, 49, 384, 3000]);
+  const kept = shape.map((size, axis) => (axes.includes(axis) ? 1 : size));
+  const values = random.tensor(kept, 'float32', { low: -100, high: 100 });
+  const run = (x) => tf.mean(tf.broadcastTo(x, shape), axes, true);
+  return { shape, axes, inputs: [values], run, reference: () => values, tolerance: exact };
 });

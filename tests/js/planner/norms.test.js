@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { layers } from '@tensorflow/tfjs-layers';
 import { onCpu, tf } from '../support/backend.js';
-import { assertSame, evaluate } from '../support/differential.js';
+import { assertSame, evaluate, sweep } from '../support/differential.js';
 import { planAndRun, spoiled } from '../support/fusion.js';
 import { eager } from '../support/plans.js';
 import { Random } from '../support/random.js';
@@ -193,4 +193,15 @@ test('a plan is not replayed with another epsilon', () => {
     const run = (x) => tf.mul(x, tf.rsqrt(tf.add(mean(tf.square(x)), pad)));
     assert.deepEqual(checkAgainstCpu(run, inputs), ['rms_norm']);
   }
+});
+
+sweep('a row of equal values normalizes to zeros, however small epsilon is', 60, (random) => {
+  const shape = [random.int(1, 20), random.pick([7, 16, 100, 384, 768, 5000, 20000])];
+  const run = (column) => {
+    const x = tf.broadcastTo(column, shape);
+    const { mean, variance } = tf.moments(x, -1, true);
+    return tf.max(tf.abs(tf.mul(tf.sub(x, mean), tf.rsqrt(tf.add(variance, 1e-12)))));
+  };
+  const inputs = [random.tensor([shape[0], 1], 'float32', { low: -10, high: 10 })];
+  return { shape, inputs, run, reference: () => ({ shape: [], values: [0] }) };
 });
