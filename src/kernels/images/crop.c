@@ -21,10 +21,15 @@ static Tap tap_of(const Task* task, size_t box, int32_t axis, size_t position) {
   const float* corners = (const float*)input_data(task, 1) + 4 * box;
   const double low = corners[axis - 1], high = corners[axis + 1];
   const double last = images->dims[axis] - 1, steps = node->outputs[0].dims[axis] - 1;
-  const double at =
+  double at =
       steps > 0 ? low * last + position * ((high - low) * last / steps) : 0.5 * (low + high) * last;
-  if (at < 0 || at > last) return (Tap){.place = OUTSIDE};
   if (isnan(at)) return (Tap){.place = UNDEFINED};
+  /* A point that is meant to lie on the edge must not fall off it by rounding: either that of the
+   * corners to float32, or that of the line above. */
+  const double way = steps > 0 ? position / steps : 0.5;
+  const double slack = last * (0x1p-24 * (fabs(low) * (1 - way) + fabs(high) * way) + 0x1p-50);
+  if (!(at + slack >= 0 && at - slack <= last)) return (Tap){.place = OUTSIDE};
+  at = at < 0 ? 0 : at > last ? last : at;
   const size_t stride = dims_product(images, axis + 1, 4);
   if (!PARAMS(node, CropAndResizeParams)->is_bilinear)
     return (Tap){.before = (size_t)round_half_up(at) * stride};

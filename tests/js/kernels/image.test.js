@@ -31,6 +31,35 @@ sweep('cropAndResize', 400, (random) => {
   };
 });
 
+sweep('a crop that ends on the edge of its image stays inside', 300, (random) => {
+  const [size, crop] = [random.shape(2, 2, 600), random.shape(2, 2, 300)];
+  const ends = random.list(2, () =>
+    random.pick([
+      [0, 1],
+      [1, 0],
+      [random.float(0, 1), 1],
+      [random.float(0, 1), 0],
+    ]),
+  );
+  const box = [ends[0][0], ends[1][0], ends[0][1], ends[1][1]];
+  const method = random.pick(methods);
+  const run = () =>
+    tf.min(tf.image.cropAndResize(tf.fill([1, ...size, 1], 1), [box], [0], crop, method));
+  return { size, crop, box, run, reference: () => ({ shape: [], values: [1] }) };
+});
+
+test('a point is outside only if it lies further out than its corners are rounded', () => {
+  const cropped = (box, width) =>
+    tf.image.cropAndResize(tf.ones([1, 1, 11, 1]), [box], [0], [1, width]);
+  check({
+    run: () => [cropped([0, -0.1, 0, 1.1], 13), cropped([0, -1e-9, 0, 1 + 2 ** -22], 3)],
+    reference: () => [
+      { shape: [1, 1, 13, 1], values: [0, ...Array(11).fill(1), 0] },
+      { shape: [1, 1, 3, 1], values: [0, 1, 0] },
+    ],
+  });
+});
+
 function drawMatrix(random) {
   const entry = () => (random.chance() ? random.int(-4, 4) / 2 : random.float(-3, 3));
   return [...random.list(6, entry), ...random.list(2, () => random.pick([0, 0, -0.5, 0.1]))];
