@@ -23,6 +23,16 @@ sweep('PadV2', 120, (random) => {
   return padding(x, paddings, { constantValue }, 'PadV2', (i) => i, constantValue);
 });
 
+sweep('negative padding crops', 150, (random) => {
+  const x = drawTensor(random);
+  const paddings = x.shape.map((length) => {
+    const before = random.int(-length - 1, 2);
+    return [before, random.int(-length - before, 3)];
+  });
+  const constantValue = x.dtype === 'string' ? 'pad' : 1;
+  return padding(x, paddings, { constantValue }, 'PadV2', (i) => i, constantValue);
+});
+
 sweep('MirrorPad', 150, (random) => {
   const x = drawTensor(random);
   const mode = random.pick(['reflect', 'symmetric']);
@@ -114,11 +124,11 @@ test('bad paddings and blocks are refused by name', () => {
       'PadV2',
       {
         paddings: [
-          [1, -1],
+          [1, -9],
           [0, 0],
         ],
       },
-      /at least 0/,
+      /crop more than/,
     ],
     [
       'MirrorPad',
