@@ -8,7 +8,14 @@ import type { Context, Operand } from './context.js';
 import { asFloat } from './elementwise.js';
 import { matMul, matMulSuitsInt8, type Precision } from './matmul.js';
 import { sameShape, withRank } from './shapes.js';
-import { asImage, type Geometry, runWindowed, type Sliding, slideWindow } from './window.js';
+import {
+  asImage,
+  type Geometry,
+  isPointwise,
+  runWindowed,
+  type Sliding,
+  slideWindow,
+} from './window.js';
 
 export type ConvKind = 'dense' | 'depthwise';
 
@@ -36,13 +43,10 @@ const fewestInt8Weights = 2 ** 11;
 
 /** Whether a dense convolution is a matMul of its own operands, and that suits 8 bits. */
 export function convSuitsInt8(x: Operand, filter: Operand, sliding: Sliding): boolean {
-  const { shape, params } = convGeometry('dense', x.shape, filter.shape, sliding);
+  const geometry = convGeometry('dense', x.shape, filter.shape, sliding);
   const [depth, columns] = filter.shape.slice(-2);
-  // Each axis has a size, a stride and a dilation of 1, and then no padding.
-  const isPointwise =
-    params.every((value, index) => value === (index % 4 === 3 ? 0 : 1)) &&
-    x.shape.every((size, axis) => size === (axis === shape.length - 1 ? depth : shape[axis]));
-  return isPointwise && depth * columns >= fewestInt8Weights && matMulSuitsInt8(filter);
+  const isProduct = isPointwise(x, geometry) && x.shape[x.shape.length - 1] === depth;
+  return isProduct && depth * columns >= fewestInt8Weights && matMulSuitsInt8(filter);
 }
 
 export function conv(

@@ -24,14 +24,14 @@ export function argmaxPool(
   x: Operand,
   { shape, params }: Geometry,
   origin: IndexOrigin,
-  { filter, lastWins }: { filter?: Operand; lastWins?: boolean } = {},
+  { filter }: { filter?: Operand } = {},
 ): Operand[] {
   const image = asImage(asNumber(context, x));
   const outputs = [image.dtype, 'int32' as const].map((dtype) => ({
     shape: imageShape(shape),
     dtype,
   }));
-  const allParams = params.concat(maxPoolArgmaxParams(origin, lastWins));
+  const allParams = params.concat(maxPoolArgmaxParams(origin));
   const results = context.runMany(
     Op.maxPoolArgmax,
     filter ? [image, filter] : [image],
@@ -59,10 +59,9 @@ export function maxPoolGradient(
   dy: Operand,
   x: Operand,
   geometry: Geometry,
-  lastWins = false,
 ): Operand {
   checkShape('dy', dy, geometry.shape);
-  const [, indices] = argmaxPool(context, x, geometry, IndexOrigin.image, { lastWins });
+  const [, indices] = argmaxPool(context, x, geometry, IndexOrigin.image);
   return routeGradient(context, dy, indices, x.shape);
 }
 

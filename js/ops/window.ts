@@ -102,3 +102,12 @@ export function runWindowed(
   const y = context.run(op, inputs, { shape: imageShape(shape), dtype: inputs[0].dtype }, params);
   return shape.length === 3 ? reshaped(y, shape) : y;
 }
+
+/** Whether each output pixel sees just the input pixel in its own place. */
+export function isPointwise({ shape: from }: Operand, { shape, params }: Geometry): boolean {
+  // Each axis has a size, a stride and a dilation of 1, and then no padding.
+  return (
+    params.every((value, index) => value === (index % 4 === 3 ? 0 : 1)) &&
+    from.every((size, axis) => axis === from.length - 1 || size === shape[axis])
+  );
+}

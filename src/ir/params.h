@@ -109,10 +109,9 @@ typedef struct {
 /* Pooling. This is what the index of a maximum counts elements from. */
 typedef enum { INDEX_ORIGIN_IMAGE, INDEX_ORIGIN_BATCH, INDEX_ORIGIN_FILTER } IndexOrigin;
 
-/* These follow the window's. A tie goes to the first tap, unless `last_wins`. */
+/* These follow the window's. A tie goes to the first tap. */
 typedef struct {
   IndexOrigin origin;
-  Bool32 last_wins;
 } MaxPoolArgmaxParams;
 
 /* Images. An op that is not bilinear takes the nearest pixel. */

@@ -1,4 +1,5 @@
 import type { KernelConfig, TensorInfo } from '@tensorflow/tfjs-core';
+import { withGradient } from '../../gradients/index.js';
 import type { BackendWasm } from '../backend.js';
 import type { Context } from '../context.js';
 
@@ -36,7 +37,7 @@ export function kernel<Inputs, Attrs = unknown>(
   kernelName: string,
   compute: Compute<Inputs, Attrs>,
 ): KernelConfig {
-  return {
+  return withGradient({
     kernelName,
     backendName: 'wasm',
     kernelFunc({ inputs, attrs, backend }) {
@@ -55,7 +56,7 @@ export function kernel<Inputs, Attrs = unknown>(
         throw new Error(`${kernelName}: ${(error as Error).message}`, { cause: error });
       }
     },
-  };
+  });
 }
 
 export function checkVerbatim(condition: boolean, message: () => string): asserts condition {

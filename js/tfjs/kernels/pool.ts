@@ -12,7 +12,6 @@ import {
   MaxPoolWithArgmax,
   type MaxPoolWithArgmaxAttrs,
   type UnaryInputs,
-  util,
 } from '@tensorflow/tfjs-core';
 import { IndexOrigin } from '../../generated/params.js';
 import * as ops from '../../ops/index.js';
@@ -24,6 +23,7 @@ import {
   check,
   checkRank,
   type Geometry,
+  isPointwise,
   maxPool,
   type PerAxis,
   slideWindow,
@@ -47,10 +47,7 @@ function pool(name: string, rank: number, compute: typeof maxPool): KernelConfig
   return kernel<UnaryInputs, PoolAttrs>(name, (context, { x }, attrs) => {
     const pooling = poolingOf(x, rank, attrs);
     if (rank === 5) return cast(context, compute(context, x, pooling), 'float32');
-    // tfjs-core's specs make this an identity even where stride and padding say otherwise.
-    const size = attrs.filterSize;
-    const isOneCell = typeof size === 'number' ? size === 1 : size[0] === 1 && size[1] === 1;
-    if (isOneCell && util.arraysEqual(pooling.shape, x.shape)) return castReal(context, x, x.dtype);
+    if (isPointwise(x, pooling)) return castReal(context, x, x.dtype);
     return cast(context, compute(context, x, pooling), x.dtype);
   });
 }
@@ -76,10 +73,9 @@ function avgPoolGradient(name: string, rank: number): KernelConfig {
   );
 }
 
-/** As on the cpu backend, a tie goes to the first cell in two dimensions and the last in three. */
 function maxPoolGradient(name: string, rank: number): KernelConfig {
   return kernel<AvgPoolGradInputs, PoolAttrs>(name, (context, { dy, input }, attrs) =>
-    ops.maxPoolGradient(context, dy, input, poolingBehind(dy, input, rank, attrs), rank === 5),
+    ops.maxPoolGradient(context, dy, input, poolingBehind(dy, input, rank, attrs)),
   );
 }
 

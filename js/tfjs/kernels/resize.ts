@@ -22,9 +22,8 @@ function resize(name: string, isBilinear: boolean): KernelConfig {
 function resizeGradient(name: string, isBilinear: boolean): KernelConfig {
   return kernel<ResizeBilinearGradInputs, ResizeBilinearAttrs>(
     name,
-    (context, { images, dy }, { alignCorners }) =>
-      // The cpu backend ignores halfPixelCenters in a gradient, and training must match it.
-      ops.resizeGradient(context, dy, images, { isBilinear, alignCorners }),
+    (context, { images, dy }, { alignCorners, halfPixelCenters }) =>
+      ops.resizeGradient(context, dy, images, { isBilinear, alignCorners, halfPixelCenters }),
   );
 }
 

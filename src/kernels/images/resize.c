@@ -37,15 +37,15 @@ static Status check_images(const Node* node, const Operand* source, const Operan
   return TFX_OK;
 }
 
-/* Positions are computed in float64, so that a tie falls where it does on the cpu backend. */
+/* The division comes last, so that a position on the border of two pixels is exact. */
 static void sample_axis(Sample* samples, const ResizeParams* params, size_t from, size_t to,
                         size_t stride) {
   const bool aligns = params->align_corners && to > 1;
-  const double scale = (double)(from - aligns) / (to - aligns), last = from - 1;
+  const double last = from - 1;
   const double half = params->half_pixel_centers ? 0.5 : 0;
   COMPACT_LOOP
   for (size_t index = 0; index < to; index++) {
-    double position = scale * (index + half);
+    double position = (index + half) * (from - aligns) / (to - aligns);
     if (params->is_bilinear) {
       position -= half;
     } else {
@@ -222,24 +222,66 @@ void resize_prepare(StepBuilder* step, const Node* node) {
            dims_product(out, 0, 2), length / 2 + out->dims[2]);
 }
 
-/* Adds `weight` times a row of dy to a row of the source's gradient. */
-static void spread_row(const Resize* resize, const float* dy, float* row, float weight) {
+/* The positions of a resized axis, from `begin` up to `end`. */
+typedef struct {
+  size_t begin, end;
+} Span;
+
+/* Those that read an offset from `first` up to `stop`. Samples never go backwards. */
+static Span readers_of(const Sample* samples, size_t count, size_t first, size_t stop) {
+  Span span = {0, 0};
+  for (size_t step = (size_t)1 << (31 - __builtin_clz(count)); step != 0; step /= 2) {
+    if (span.begin + step <= count && samples[span.begin + step - 1].high < first) {
+      span.begin += step;
+    }
+    if (span.end + step <= count && samples[span.end + step - 1].low < stop) span.end += step;
+  }
+  return span;
+}
+
+/* An item is a strip of one row of the source, which gathers from all the rows that read it. Where
+ * those are too many for one item, each of several passes takes a part of them. */
+typedef struct {
+  ResizeArgs resize;
+  size_t strip_pixels, strips, pass, passes;
+} Spread;
+
+/* Adds `weight` times a row of dy to the offsets from `first` up to `stop` of a source row. */
+static void spread_row(const Resize* resize, Span columns, const float* dy, float weight,
+                       float* row, size_t first, size_t stop) {
   const size_t channels = resize->channels;
-  for (size_t index = 0; index < resize->width; index++, dy += channels) {
+  for (size_t index = columns.begin; index < columns.end; index++) {
     const Sample column = resize->columns[index];
-    add_scaled(row + column.low, dy, weight * (1 - column.fraction), channels);
-    if (resize->is_bilinear) add_scaled(row + column.high, dy, weight * column.fraction, channels);
+    const float* from = dy + index * channels;
+    if (column.low >= first) {
+      add_scaled(row + column.low, from, weight * (1 - column.fraction), channels);
+    }
+    if (column.high != column.low && column.high < stop) {
+      add_scaled(row + column.high, from, weight * column.fraction, channels);
+    }
   }
 }
 
-static void spread_images(const Task* task, size_t begin, size_t end) {
+static void spread_strips(const Task* task, size_t begin, size_t end) {
+  const Spread* job = task->args;
   const Resize bound = resize_of(task), *resize = &bound;
-  for (size_t row = begin * resize->height; row < end * resize->height; row++) {
-    const float* dy = resize->resized + row * resize->width * resize->channels;
-    float* image = resize->source + row / resize->height * resize->source_size;
-    const Sample sample = resize->rows[row % resize->height];
-    spread_row(resize, dy, image + sample.low, 1 - sample.fraction);
-    if (resize->is_bilinear) spread_row(resize, dy, image + sample.high, sample.fraction);
+  const size_t height = job->resize.source->dims[1];
+  const size_t length = dims_product(job->resize.source, 2, 4);
+  for (size_t item = begin; item < end; item++) {
+    const size_t image = item / job->strips / height, offset = item / job->strips % height * length;
+    const size_t first = item % job->strips * job->strip_pixels * resize->channels;
+    const size_t stop = min_size(first + job->strip_pixels * resize->channels, length);
+    float* row = resize->source + image * resize->source_size + offset;
+    if (job->pass == 0) memset(row + first, 0, (stop - first) * sizeof *row);
+    const Span rows = readers_of(resize->rows, resize->height, offset, offset + 1);
+    const Span columns = readers_of(resize->columns, resize->width, first, stop);
+    for (size_t y = rows.begin + job->pass; y < rows.end; y += job->passes) {
+      const Sample sample = resize->rows[y];
+      const float* dy =
+          resize->resized + (image * resize->height + y) * resize->width * resize->channels;
+      const float weight = sample.low == offset ? 1 - sample.fraction : sample.fraction;
+      spread_row(resize, columns, dy, weight, row, first, stop);
+    }
   }
 }
 
@@ -251,7 +293,21 @@ Status resize_gradient_check(const Node* node) {
 
 void resize_gradient_prepare(StepBuilder* step, const Node* node) {
   const Operand *dy = node->inputs, *dx = node->outputs;
+  if (dy->size == 0) {
+    step_clear(step, dx->buffer, operand_bytes(dx));
+    return;
+  }
   const ResizeArgs* args = prepare_samples(step, (ResizeArgs){.source = dx, .resized = dy});
-  step_clear(step, dx->buffer, operand_bytes(dx));
-  step_add(step, spread_images, args, dx->dims[0], 2 * (uint64_t)dims_product(dy, 1, 4));
+  if (args == NULL) return;
+  const size_t width = dx->dims[2];
+  const uint64_t rows = 2 * divide_up(dy->dims[1], dx->dims[1]);
+  const uint64_t pixel_cycles =
+      rows * 2 * divide_up(dy->dims[2], width) * (4 + divide_up(dx->dims[3], LANES));
+  Spread job = {.resize = *args, .passes = min_size(pixel_cycles / LONGEST_RANGE_CYCLES + 1, rows)};
+  job.strip_pixels = min_size(LONGEST_RANGE_CYCLES / 4 / pixel_cycles + 1, width);
+  job.strips = divide_up(width, job.strip_pixels);
+  for (; job.pass < job.passes; job.pass++) {
+    step_add(step, spread_strips, STEP_KEEP(step, job), dims_product(dx, 0, 2) * job.strips,
+             pixel_cycles * job.strip_pixels / job.passes);
+  }
 }

@@ -109,7 +109,6 @@ static void indexed_maxima(const Task* task, const PoolRun* run) {
   job.filter = task->node->input_count == 2 ? input_data(task, 1) : NULL;
   job.indices = output_data(task, 1);
   job.origin = params->origin;
-  job.last_wins = params->last_wins;
   pool_maxima(&job, run);
 }
 

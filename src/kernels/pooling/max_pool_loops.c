@@ -69,7 +69,7 @@ ALWAYS_INLINE void pool_block(Variant variant, const Maxima* job, const PoolRun*
     best.values[part] = lowest(variant, run->tap_count);
     best.offsets[part] = wasm_i32x4_const_splat(-1);
   }
-  const bool forwards = !variant.has_indices || job->last_wins;
+  const bool forwards = !variant.has_indices;
   size_t tap = forwards ? 0 : run->tap_count - 1;
   for (size_t left = run->tap_count; left > 0; left--, tap += forwards ? 1 : -1) {
     offer_tap(variant, job, run, block, &best, tap);

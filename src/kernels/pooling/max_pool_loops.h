@@ -9,7 +9,6 @@ typedef struct {
   const int32_t *in, *filter;
   int32_t *out, *indices;
   IndexOrigin origin;
-  bool last_wins;
 } Maxima;
 
 void pool_maxima(const Maxima* job, const PoolRun* run);

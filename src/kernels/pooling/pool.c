@@ -102,12 +102,7 @@ static size_t image_strips(const Pool* pool) {
   return row_strips(pool) * pool->window.axes[DEPTH].out * pool->window.axes[HEIGHT].out;
 }
 
-static void walk_images(const Task* task, size_t begin, size_t end) {
-  walk_strips(task, begin * image_strips(task->args), end * image_strips(task->args));
-}
-
-/* Completes the args of a walk, and returns the cycles of a strip. */
-static uint64_t plan_walk(StepBuilder* step, Pool* pool, PoolLoop* loop) {
+void pool_add_walk(StepBuilder* step, Pool* pool, size_t bytes, PoolLoop* loop) {
   /* Strips let threads share the single row of a sequence. Each lists its taps anew, so it is long.
    */
   enum { STRIP_CYCLES = LONGEST_RANGE_CYCLES / 16 };
@@ -117,17 +112,7 @@ static uint64_t plan_walk(StepBuilder* step, Pool* pool, PoolLoop* loop) {
   pool->strip_pixels = min_size(STRIP_CYCLES / pixel_cycles + LANES, pool->window.axes[WIDTH].out);
   pool->taps = step_thread_scratch(step, taps * sizeof(uint32_t));
   pool->filter_taps = step_thread_scratch(step, taps * sizeof(uint32_t));
-  return pixel_cycles * pool->window.axes[WIDTH].out / row_strips(pool);
-}
-
-void pool_add_walk(StepBuilder* step, Pool* pool, size_t bytes, PoolLoop* loop) {
-  const uint64_t cycles = plan_walk(step, pool, loop);
+  const uint64_t cycles = pixel_cycles * pool->window.axes[WIDTH].out / row_strips(pool);
   step_add(step, walk_strips, step_keep(step, pool, bytes), pool->window.batch * image_strips(pool),
            cycles);
-}
-
-void pool_add_image_walk(StepBuilder* step, Pool* pool, PoolLoop* loop) {
-  const uint64_t cycles = plan_walk(step, pool, loop);
-  step_add(step, walk_images, STEP_KEEP(step, *pool), pool->window.batch,
-           cycles * image_strips(pool));
 }

@@ -51,6 +51,3 @@ uint64_t pool_cycles(const Pool* pool, float pixel_cycles, float vector_cycles);
 
 /* Adds a stage that calls `loop` on every output pixel. Its args are the `bytes` at `pool`. */
 void pool_add_walk(StepBuilder* step, Pool* pool, size_t bytes, PoolLoop* loop);
-
-/* The same, but a thread has whole images to itself, so that `loop` may write to the input side. */
-void pool_add_image_walk(StepBuilder* step, Pool* pool, PoolLoop* loop);

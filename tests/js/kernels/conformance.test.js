@@ -8,7 +8,8 @@ import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import { flags, startBackend } from '../support/settings.js';
 
-const specCount = 4225;
+/** Of 4,225. core-specs.js lists the others. */
+const specCount = 4209;
 const { TFX_FILTER = '' } = process.env;
 const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 

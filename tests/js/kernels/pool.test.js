@@ -1,13 +1,14 @@
 import { test } from 'node:test';
 import { onCpu, runKernel, tf } from '../support/backend.js';
 import { check, checkRefusal, evaluate, sweep } from '../support/differential.js';
+import { transposeCase } from '../support/finite-differences.js';
 import { coordinates, flatIndex, isInside } from '../support/naive.js';
 import { Random } from '../support/random.js';
 
 /** Both sides of one vector, of four and of eight. */
 const channelEdges = [1, 2, 3, 4, 5, 8, 15, 16, 17, 32, 53];
 
-/** Draws a window that fits. cpu needs it square for a numeric pad, and for 3-D max gradients. */
+/** Draws a window that fits. cpu needs it square for a numeric pad. */
 function drawPooling(random, spatial, { square = random.chance(0.4), pads = [0, 1, 2] } = {}) {
   const perAxis = (most) =>
     square ? Array(spatial).fill(random.int(1, most)) : random.shape(spatial, 1, most);
@@ -16,7 +17,8 @@ function drawPooling(random, spatial, { square = random.chance(0.4), pads = [0, 
   const strides = perAxis(3).map((stride, axis) =>
     spatial === 3 ? Math.min(stride, size[axis]) : stride,
   );
-  const pad = random.pick(['same', 'valid', ...(square ? pads : [])]);
+  // cpu takes any window of one cell that keeps the shape for an identity.
+  const pad = random.pick(['same', 'valid', ...(square && size[0] > 1 ? pads : [])]);
   const rounding =
     typeof pad === 'number' ? random.pick([undefined, 'floor', 'round', 'ceil']) : undefined;
   const lengths = size.map((length) => length + random.int(0, spatial === 2 ? 5 : 2));
@@ -153,22 +155,42 @@ const gradientsOf = (forward) =>
     return tf.sum(tf.mul(y, tf.reshape(tf.range(1, y.size + 1), y.shape)));
   });
 
-for (const [name, spatial] of [
-  ['maxPool', 2],
-  ['avgPool', 2],
-  ['maxPool3d', 3],
-  ['avgPool3d', 3],
-]) {
-  sweep(`the gradient of ${name}`, 30, (random) => {
-    const { shape, args } = drawPooling(random, spatial, {
-      square: spatial === 3 || random.chance(),
-    });
-    if (spatial === 2) args.pop();
-    const x = { ...random.tensor(shape.with(-1, random.int(1, 5)), 'int32'), dtype: 'float32' };
-    const run = (input) => gradientsOf((images) => tf[name](images, ...args))([input]);
-    return { args, inputs: [x], run };
+sweep('the gradient of maxPool', 30, (random) => {
+  const { shape, args } = drawPooling(random, 2);
+  args.pop();
+  const x = { ...random.tensor(shape.with(-1, random.int(1, 5)), 'int32'), dtype: 'float32' };
+  const run = (input) => gradientsOf((images) => tf.maxPool(images, ...args))([input]);
+  return { args, inputs: [x], run };
+});
+
+sweep('the gradient of an average pool is its transpose', 60, (random) => {
+  const spatial = random.pick([2, 2, 3]);
+  const { shape, args } = drawPooling(random, spatial, { pads: [0] });
+  const run = (x) => tf[spatial === 2 ? 'avgPool' : 'avgPool3d'](x, ...args);
+  return { args, ...transposeCase(random, shape, run) };
+});
+
+test('pool gradients of an image that is cut into strips and pieces', () => {
+  const random = new Random(1);
+  check(transposeCase(random, [1, 3, 9000, 5], (x) => tf.avgPool(x, [2, 15], [1, 2], 'same')));
+  // Every window of a rising sequence takes its last value.
+  const length = 2 ** 21 + 5;
+  const run = () => {
+    const x = tf.reshape(tf.range(0, length), [1, 1, length, 1]);
+    const dx = tf.grad((input) => tf.maxPool(input, [1, 2], 1, 'valid'))(x);
+    return tf.sum(tf.squaredDifference(dx, tf.minimum(x, 1)));
+  };
+  check({ run, reference: () => ({ shape: [], values: [0] }) });
+});
+
+test('a window of one cell follows its stride and padding', () => {
+  check({
+    inputs: [{ shape: [2, 2, 1], values: [1, 2, 3, 4] }],
+    run: (x) => [tf.pool(x, 1, 'max', 1, 1, 2), tf.pool(x, 1, 'avg', 1, 1, 2)],
+    reference: () =>
+      [-Infinity, NaN].map((none) => ({ shape: [2, 2, 1], values: [none, none, none, 4] })),
   });
-}
+});
 
 test('gradients follow the rounding mode, which cpu loses', () => {
   const shape = [1, 3, 3, 1];
@@ -176,7 +198,7 @@ test('gradients follow the rounding mode, which cpu loses', () => {
     inputs: [{ shape, values: [1, 2, 3, 4, 5, 6, 7, 8, 9] }],
     run: (x) => [tf.avgPool, tf.maxPool].map((pool) => tf.grad((y) => pool(y, 2, 2, 0, 'ceil'))(x)),
     reference: () => [
-      { shape, values: Array(9).fill(0.25) },
+      { shape, values: [0.25, 0.25, 0.5, 0.25, 0.25, 0.5, 0.5, 0.5, 1] },
       { shape, values: [0, 0, 0, 0, 1, 1, 0, 1, 1] },
     ],
   });

@@ -29,6 +29,8 @@ const differences = [
   // Logic always gives bool here, and arithmetic on bool gives 0 or 1.
   /^(Logical(And|Or)|All|Any) (float32|int32)/,
   /^(?!Logical|All|Any|Select|Cast).* bool/,
+  // cpu counts padding in these, sends ties to the last cell, or ignores halfPixelCenters.
+  /^(AvgPool|AvgPool3D|MaxPool3D|Resize\w+)Grad/,
   // cpu truncates these to int32, or turns a sum of int32 into floats.
   /(Conv[23]D|Conv2dNative|AvgPool3D|Grad|UnsortedSegmentSum) int32/,
 ];

@@ -1,7 +1,8 @@
 import { test } from 'node:test';
 import { onCpu, tf } from '../support/backend.js';
 import { check, checkRefusal, evaluate, sweep } from '../support/differential.js';
-import { sizeOf } from '../support/random.js';
+import { transposeCase } from '../support/finite-differences.js';
+import { Random, sizeOf } from '../support/random.js';
 
 const channelEdges = [1, 2, 3, 4, 5, 8, 9];
 const modes = [
@@ -33,13 +34,40 @@ for (const name of ['resizeBilinear', 'resizeNearestNeighbor']) {
   // cpu is no reference here: it transposes oblong shapes, and misreads batches of dy.
   sweep(`the gradient of ${name}`, 20, (random) => {
     const shape = [2, ...random.shape(2, 1, 3), random.pick([1, 5])];
-    const args = [random.shape(2, 1, 7), random.chance()];
+    const args = [random.shape(2, 1, 7), ...random.pick(modes)];
     const resize = (images) => tf.image[name](images, ...args);
     const dy = random.tensor([2, ...args[0], shape[3]]);
     const reference = () => transposedMap(resize, shape, dy);
     return { args, inputs: [random.tensor(shape), dy], run: tf.grad(resize), reference };
   });
+
+  test(`the gradient of ${name}, where it is cut into strips and passes`, () => {
+    for (const [shape, size] of [
+      [
+        [1, 2, 9000, 1],
+        [9, 20000],
+      ],
+      [
+        [2, 1, 1, 1],
+        [450, 500],
+      ],
+    ]) {
+      check(transposeCase(new Random(1), shape, (x) => tf.image[name](x, size, false, true)));
+    }
+  });
 }
+
+test('a position on the border of two pixels takes the later one, at any scale', () => {
+  for (let from = 1; from <= 30; from++) {
+    const sizes = [22, 46, 49, 98];
+    const run = () => {
+      const row = tf.reshape(tf.range(0, from), [1, from, 1]);
+      return sizes.map((to) => tf.image.resizeNearestNeighbor(row, [1, to]));
+    };
+    const picked = (to) => Array.from({ length: to }, (_, at) => Math.floor((at * from) / to));
+    check({ run, reference: () => sizes.map((to) => ({ shape: [1, to, 1], values: picked(to) })) });
+  }
+});
 
 test('the nearest pixel keeps int32 exact', () => {
   const pixel = { shape: [1, 1, 1], dtype: 'int32', values: [2 ** 30 + 1] };

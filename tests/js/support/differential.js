@@ -85,22 +85,25 @@ function summary({ inputs = [], run, reference, ...details }) {
 }
 
 /**
- * A test of `count` cases, each drawn by `draw(random)` from its own seed. A failure prints the
- * seed and any extra fields of the case. TFX_SEED=n runs that seed alone.
+ * Gives `checkCase` each of `count` cases, drawn by `draw(random)` from its own seed. A failure
+ * prints the seed and any extra fields of the case. TFX_SEED=n runs that seed alone.
  */
-export function sweep(name, count, draw) {
+export function forEachSeed(name, count, draw, checkCase) {
   const { TFX_SEED } = process.env;
-  const seeds = TFX_SEED ? [Number(TFX_SEED)] : Array(count).keys();
-  test(name, () => {
-    for (const seed of seeds) {
-      const drawn = draw(new Random([...name].reduce(hashCharacter, seed)));
-      try {
-        check(drawn);
-      } catch (cause) {
-        throw new Error(`TFX_SEED=${seed}: ${summary(drawn)}: ${cause.message}`, { cause });
-      }
+  for (const seed of TFX_SEED ? [Number(TFX_SEED)] : Array(count).keys()) {
+    const random = new Random([...name].reduce(hashCharacter, seed));
+    const drawn = draw(random);
+    try {
+      checkCase(drawn, random);
+    } catch (cause) {
+      throw new Error(`TFX_SEED=${seed}: ${summary(drawn)}: ${cause.message}`, { cause });
     }
-  });
+  }
+}
+
+/** A test that `check`s so many drawn cases. */
+export function sweep(name, count, draw) {
+  test(name, () => forEachSeed(name, count, draw, check));
 }
 
 const hashCharacter = (hash, character) => (Math.imul(hash, 31) + character.charCodeAt(0)) | 0;
