@@ -13,7 +13,6 @@ typedef struct {
   bool large_tiles;
   /* WebAssembly cannot ask for cache sizes, so these are the smallest of common processors. */
   size_t l1_bytes, l2_bytes;
-  bool is_short_of_packings; /* Whether the cache of packed weights is nearly full. */
   bool split_every_op;
   char switches[128]; /* See tfx_set_switches. */
   uint32_t version;   /* Grows at each change, which outdates all plans. */

@@ -38,8 +38,9 @@ typedef struct {
    * weights do, or else NULL. Another run may bind other values, so they may decide speed but no
    * result. */
   const void* const* kept_values;
-  /* The sizes of all such tensors that the plan's matmuls and convolutions take for weights. */
-  uint64_t matrix_bytes, filter_bytes;
+  /* For each slot, whether it holds weights whose packed copy would crowd others out of the cache.
+   */
+  const bool* lacks_room;
   Arena* arena;
   bool failed;
 
@@ -56,6 +57,10 @@ typedef struct {
   bool is_packing;
   PathNote* notes;
 } StepBuilder;
+
+static inline bool step_lacks_room(const StepBuilder* step, const Operand* weights) {
+  return step->lacks_room != NULL && step->lacks_room[weights->buffer.slot];
+}
 
 /* Returns zeroed memory that lives as long as the plan, or NULL. */
 void* step_allocate(StepBuilder* step, size_t bytes);

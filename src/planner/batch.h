@@ -16,6 +16,7 @@ typedef struct {
   /* Of a slot that is ready. The second is for float32, and gives infinity for a NaN. */
   const void* (*values)(uint32_t slot);
   float (*largest_magnitude)(uint32_t slot);
+  bool (*has_room)(uint32_t slot); /* For a packed copy, in the cache. */
 } Batch;
 
 static inline int32_t slot_flags(const Batch* batch, uint32_t slot) {

@@ -105,10 +105,10 @@ void describe_plan(const Plan* plan, bool replayed) {
   put(" ops in ");
   put_number(plan->step_count);
   put(" steps");
-  uint32_t rules = output.detail == TFX_ALL_CHOICES ? plan->applied_rules : 0;
+  RuleSet rules = output.detail == TFX_ALL_CHOICES ? plan->applied_rules : 0;
   for (const char* before = " via "; rules != 0; rules &= rules - 1, before = ", ") {
     put(before);
-    put(rule_name(__builtin_ctz(rules)));
+    put(rule_name(__builtin_ctzll(rules)));
   }
   put("\n");
   for (size_t index = 0; index < plan->step_count; index++) put_step(&plan->steps[index]);

@@ -128,7 +128,14 @@ bool known_bounded(Graph* graph, const Operand* operand, float largest_magnitude
   return true;
 }
 
+bool has_room_to_pack(Graph* graph, uint32_t slot) {
+  const bool has_room = graph->batch->has_room(slot);
+  add_guard(graph, (Guard){.slot = slot, .kind = has_room ? HAS_ROOM : LACKS_ROOM});
+  return has_room;
+}
+
 bool guard_holds(const Guard* guard, const Batch* batch) {
+  if (guard->kind >= HAS_ROOM) return batch->has_room(guard->slot) == (guard->kind == HAS_ROOM);
   if (guard->kind == IS_BOUNDED) return batch->largest_magnitude(guard->slot) <= guard->bound;
   return *(const int32_t*)batch->values(guard->slot) == guard->bits;
 }

@@ -54,6 +54,9 @@ uint32_t uses_within(const Node* node, const Operand* operand);
 bool known_scalar(Graph* graph, const Operand* operand, float* value);
 bool known_bounded(Graph* graph, const Operand* operand, float largest_magnitude);
 
+/* Of a value that is ready. It leaves a guard for either answer. */
+bool has_room_to_pack(Graph* graph, uint32_t slot);
+
 bool guard_holds(const Guard* guard, const Batch* batch);
 
 /* Points a reading operand at another value. */

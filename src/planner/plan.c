@@ -1,6 +1,7 @@
 #include "planner/plan.h"
 
 #include "kernels/kernels.h"
+#include "planner/room.h"
 #include "planner/rules.h"
 #include "planner/workspace.h"
 
@@ -56,21 +57,6 @@ static const void** find_kept_values(Graph* graph) {
   return values;
 }
 
-static Status measure_weights(Graph* graph, StepBuilder* builder) {
-  bool* counted = arena_allocate(&graph->work, graph->value_count);
-  TRY_ALLOC(counted);
-  for (const Step* step = graph->ends.next; step != &graph->ends; step = step->next) {
-    const Node* node = step->node;
-    if (node->op != OP_matmul && node->op != OP_conv) continue;
-    const uint32_t slot = node->inputs[1].buffer.slot;
-    if (builder->kept_values[slot] == NULL || counted[slot]) continue;
-    counted[slot] = true;
-    *(node->op == OP_conv ? &builder->filter_bytes : &builder->matrix_bytes) +=
-        operand_bytes(&node->inputs[1]);
-  }
-  return TFX_OK;
-}
-
 static Status prepare_steps(Graph* graph, StepBuilder* builder, Plan* plan) {
   for (const Step* step = graph->ends.next; step != &graph->ends; step = step->next) {
     plan->step_count++;
@@ -78,7 +64,7 @@ static Status prepare_steps(Graph* graph, StepBuilder* builder, Plan* plan) {
   PlanStep* steps = arena_allocate(graph->arena, plan->step_count * sizeof *steps);
   TRY_ALLOC(plan->steps = steps);
   TRY_ALLOC(builder->kept_values = find_kept_values(graph));
-  TRY(measure_weights(graph, builder));
+  TRY(find_crowded_weights(graph, &builder->lacks_room));
   for (const Step* step = graph->ends.next; step != &graph->ends; step = step->next) {
     prepare_step(graph, builder, step->node, steps++);
     if (builder->failed) return TFX_OUT_OF_MEMORY;
@@ -107,9 +93,9 @@ static Status plan_graph(Graph* graph, StepBuilder* builder, Plan* plan) {
   TRY(graph_build(graph));
   TRY(apply_rules(graph, &plan->applied_rules));
   plan->record_count = graph->record_count;
-  plan->guards = graph->guards;
   builder->first_slot = graph->value_count;
   TRY(prepare_steps(graph, builder, plan));
+  plan->guards = graph->guards;
   return assign_slots(graph, builder, plan);
 }
 

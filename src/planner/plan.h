@@ -29,16 +29,19 @@ typedef struct {
   const PathNote* notes;
 } PlanStep;
 
-/* A fact about a tensor's values that a rule relied on. */
+/* A fact about a tensor that a rule or a path relied on. */
 typedef struct Guard {
   const struct Guard* next;
   uint32_t slot;
-  enum { HAS_BITS, IS_BOUNDED } kind;
+  enum { HAS_BITS, IS_BOUNDED, HAS_ROOM, LACKS_ROOM } kind;
   union {
     int32_t bits;
     float bound;
   };
 } Guard;
+
+/* A bit for each row of rules.def. */
+typedef uint64_t RuleSet;
 
 typedef struct {
   const PlanStep* steps;
@@ -51,7 +54,7 @@ typedef struct {
   const Guard* guards;
   size_t threads;
   uint32_t engine_version;
-  uint32_t applied_rules; /* A bit for each. */
+  RuleSet applied_rules;
 } Plan;
 
 /* The plan lives in the arena, which needs freeing whatever the status. */

@@ -13,7 +13,7 @@ static const RuleRow rules[] = {
 #undef END_OF_ROUND
 };
 
-_Static_assert(COUNT(rules) <= 32, "a plan has a bit for each row");
+_Static_assert(COUNT(rules) <= 8 * sizeof(RuleSet), "a plan has a bit for each row");
 
 const char* rule_name(size_t bit) {
   return rules[bit].name;
@@ -21,7 +21,7 @@ const char* rule_name(size_t bit) {
 
 /* Offers each step to the rules from `first` to the end of their round. Sets a bit for each that
  * applied. */
-static Status sweep(Graph* graph, size_t first, uint32_t* applied) {
+static Status sweep(Graph* graph, size_t first, RuleSet* applied) {
   for (Step* step = graph->ends.next; step != &graph->ends;) {
     /* A rule may move or end this step and earlier ones, but never a later one. */
     Step* next = step->next;
@@ -29,7 +29,7 @@ static Status sweep(Graph* graph, size_t first, uint32_t* applied) {
     for (size_t index = first; rules[index].apply != NULL; index++) {
       if (!engine_allows(graph->engine, rules[index].name)) continue;
       if (!rules[index].apply(graph, step)) continue;
-      *applied |= 1U << index;
+      *applied |= (RuleSet)1 << index;
       break;
     }
     step = next;
@@ -37,10 +37,10 @@ static Status sweep(Graph* graph, size_t first, uint32_t* applied) {
   return TFX_OK;
 }
 
-Status apply_rules(Graph* graph, uint32_t* applied) {
+Status apply_rules(Graph* graph, RuleSet* applied) {
   drop_unread(graph);
   for (size_t index = 0; index < COUNT(rules); index++) {
-    for (uint32_t changes = 1; changes != 0; *applied |= changes) {
+    for (RuleSet changes = 1; changes != 0; *applied |= changes) {
       changes = 0;
       TRY(sweep(graph, index, &changes));
       if (changes != 0) drop_unread(graph);

@@ -7,7 +7,7 @@
 typedef bool Rule(Graph* graph, Step* step);
 
 /* Applies every rule of rules.def, and sets a bit for each that changed the graph. */
-Status apply_rules(Graph* graph, uint32_t* applied);
+Status apply_rules(Graph* graph, RuleSet* applied);
 
 const char* rule_name(size_t bit);
 

@@ -175,10 +175,14 @@ void cache_remove_owned_by(TfxId owner) {
 
 void cache_trim(void) {
   for (size_t i = 0; i < SHARE_COUNT; i++) trim(&shares[i], shares[i].limit, uses);
-  /* A change outdates all plans, so the way back is at half the size. */
-  const bool was_short = engine_facts()->is_short_of_packings;
-  const bool is_short = shares[WEIGHTS].bytes > MANY_PACKED_BYTES / (was_short ? 2 : 1);
-  if (is_short != was_short) engine_edit()->is_short_of_packings = is_short;
+}
+
+bool cache_has_room_for(TfxId weights) {
+  const Tensor* tensor = tensor_of(weights);
+  for (const CacheEntry* entry = tensor->derived; entry != NULL; entry = entry->next_in_chain) {
+    if (entry->share == &shares[WEIGHTS] && entry->bytes >= tensor->bytes) return true;
+  }
+  return shares[WEIGHTS].bytes <= MANY_PACKED_BYTES;
 }
 
 void cache_clear(void) {

@@ -48,6 +48,9 @@ void cache_remove_owned_by(TfxId owner);
  * unless they are pinned. */
 void cache_trim(void);
 
+/* Whether a tensor has a packed copy in the cache, or the cache is still far from full. */
+bool cache_has_room_for(TfxId weights);
+
 /* Removes every entry that is not pinned. */
 void cache_clear(void);
 

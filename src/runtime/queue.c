@@ -55,8 +55,13 @@ static float slot_magnitude(uint32_t slot) {
   return tensor_largest_magnitude(tensor_of(queue.ids[slot - 1]));
 }
 
+static bool slot_has_room(uint32_t slot) {
+  return cache_has_room_for(queue.ids[slot - 1]);
+}
+
 static Batch current_batch(void) {
-  return (Batch){queue.words, queue.word_count, queue.slot_count, slot_values, slot_magnitude};
+  return (Batch){queue.words, queue.word_count, queue.slot_count,
+                 slot_values, slot_magnitude,   slot_has_room};
 }
 
 static Tensor* add_result(size_t bytes, bool claimed) {

@@ -3,7 +3,7 @@
 #include "kernels/attention/attention.h"
 
 #include "kernels/add_scaled.h"
-#include "kernels/gemm/unrolled.h"
+#include "kernels/gemm/gemm.h"
 #include "kernels/reductions/softmax.h"
 
 /* The values are packed in pieces of this many rows, which stay in cache and keep each sum short.
@@ -83,7 +83,6 @@ static void mix_values(const Task* task, const Attention* job, PackedWeights key
   float* sums = thread_data(task, job->piece_sums);
   for (size_t piece = 0; piece < job->pieces; piece++) {
     gemm.weights = packed_values(job, keys, piece);
-    gemm.unrolled &= gemm.weights.depth >= UNROLLED_TERMS;
     const GemmRows later = {rows.left + piece * PIECE, rows.left_stride, sums, job->width};
     gemm_multiply(&gemm, NULL, tile, piece == 0 ? rows : later);
     for (size_t row = 0; piece != 0 && row < tile.rows; row++) {

@@ -5,15 +5,19 @@
 #include "kernels/add_scaled.h"
 #include "kernels/gemm/dot.h"
 
+/* An item is this many outputs of a pixel. */
+enum { ITEM_OUTPUTS = 16 };
+
 /* One of the view's two strides is 1, and the loop runs along that one. */
-static void add_tap(const WeightsView* view, const float* in, const float* weights, float* sums) {
+static void add_tap(const WeightsView* view, const float* in, const float* weights, size_t outputs,
+                    float* sums) {
   if (view->output_stride == 1) {
     for (size_t i = 0; i < view->inputs; i++, weights += view->input_stride) {
-      add_scaled(sums, weights, in[i], view->outputs);
+      add_scaled(sums, weights, in[i], outputs);
     }
   } else {
-    for (size_t i = 0; i < view->outputs; i++, weights += view->output_stride) {
-      sums[i] += dot_product(in, weights, view->inputs);
+    for (size_t i = 0; i < outputs; i++, weights += view->output_stride) {
+      sums[i] += (float)dot_product(in, weights, view->inputs);
     }
   }
 }
@@ -31,23 +35,31 @@ static void compute_border(const Task* task, size_t begin, size_t end) {
   const BoundConv bound = conv_bind(task, conv);
   const float* filter = buffer_data(task, conv->filter->buffer);
   const WeightsView* view = &conv->view;
-  for (size_t index = begin; index < end; index++) {
+  const size_t across = divide_up(view->outputs, ITEM_OUTPUTS);
+  for (size_t count = 0; begin < end; begin += count) {
+    const size_t index = begin / across, first = begin % across * ITEM_OUTPUTS;
+    count = min_size(end - begin, across - begin % across);
     const Pixel pixel = output_pixel(&conv->window, index);
     if (!sees_padding(&conv->window, pixel)) continue;
-    float* out = memset(conv_output_at(&bound, pixel), 0, view->outputs * sizeof(float));
+    const Tile tile = {index, 1, first, min_size(count * ITEM_OUTPUTS, view->outputs - first)};
+    float* out = conv_output_at(&bound, pixel);
+    memset(out + first, 0, tile.columns * sizeof(float));
     for (size_t tap = 0; tap < window_tap_count(&conv->window); tap++) {
       const ptrdiff_t source = input_pixel(&conv->window, pixel, tap);
       if (source < 0) continue;
-      add_tap(view, bound.in + (size_t)source * view->inputs, filter + view_tap_offset(view, tap),
-              out);
+      const ptrdiff_t corner = view_tap_offset(view, tap) + (ptrdiff_t)first * view->output_stride;
+      add_tap(view, bound.in + (size_t)source * view->inputs, filter + corner, tile.columns,
+              out + first);
     }
-    epilogue_run(&bound.epilogue, (Tile){index, 1, 0, view->outputs}, out, view->outputs);
+    epilogue_run(&bound.epilogue, tile, out, view->outputs);
   }
 }
 
 void border_fallback_prepare(StepBuilder* step, const Conv* conv, Buffer filter_is_not_finite) {
   step->condition = (Condition){filter_is_not_finite, true};
-  step_add(step, compute_border, STEP_KEEP(step, *conv), window_output_pixels(&conv->window),
-           (uint64_t)view_depth(&conv->view) * conv->view.outputs / LANES + 1);
+  step_add(
+      step, compute_border, STEP_KEEP(step, *conv),
+      window_output_pixels(&conv->window) * divide_up(conv->view.outputs, ITEM_OUTPUTS),
+      (uint64_t)view_depth(&conv->view) * min_size(conv->view.outputs, ITEM_OUTPUTS) / LANES + 1);
   step->condition = (Condition){0};
 }

@@ -64,6 +64,8 @@ void conv_take_path(StepBuilder* step, const Conv* conv) {
 }
 
 void conv_prepare(StepBuilder* step, const Node* node) {
+  /* A weight that the cache cannot keep is read, written and read again in each run. */
+  enum { CYCLES_TO_PACK_AGAIN = 4 };
   const Operand *x = node->inputs, *out = node->outputs;
   Conv conv = {.window = window_of(node, x, out),
                .filter = &node->inputs[1],
@@ -72,6 +74,8 @@ void conv_prepare(StepBuilder* step, const Node* node) {
                .epilogue = epilogue_prepare(step, node)};
   conv.view = filter_view(&conv.window, channels_of(x), channels_of(out));
   conv_set_strides(&conv, channels_of(out));
-  conv.prefers_streaming = conv_prefers_streaming(&conv, step);
+  if (step_lacks_room(step, conv.filter)) {
+    conv.packing_cycles = (uint64_t)conv.filter->size * CYCLES_TO_PACK_AGAIN;
+  }
   conv_take_path(step, &conv);
 }

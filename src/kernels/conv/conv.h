@@ -12,7 +12,7 @@ typedef struct {
   EpiloguePlan epilogue;
   /* Floats between neighbours of the output in each spatial axis, and between images. */
   size_t out_strides[WINDOW_AXES], image_stride;
-  bool prefers_streaming;
+  uint64_t packing_cycles; /* What a packed filter adds to the cost of each run. */
 } Conv;
 
 /* Its addresses in one run. */
@@ -53,7 +53,6 @@ void pointwise_prepare(StepBuilder* step, const void* problem);
 bool streamed_conv_applies(const void* problem);
 uint64_t streamed_conv_cycles(const void* problem, const Engine* engine);
 void streamed_conv_prepare(StepBuilder* step, const void* problem);
-bool conv_prefers_streaming(const Conv* conv, const StepBuilder* step);
 
 bool winograd_applies(const void* problem);
 uint64_t winograd_cycles(const void* problem, const Engine* engine);

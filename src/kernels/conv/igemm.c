@@ -139,8 +139,8 @@ static void run_tiles(const Task* task, size_t begin, size_t end) {
     for (size_t row = 0, index = 0; row < tile.rows; row += job->group) {
       groups[index++] = next_group(job, &pixel, min_size(job->group, tile.rows - row), &cursor);
     }
-    gemm_multiply_indirect(&gemm, &bound.epilogue, tile, groups, job->runs, out,
-                           job->conv.out_strides[WIDTH]);
+    gemm_multiply_indirect(&gemm, &bound.epilogue, tile,
+                           (IndirectRows){groups, job->runs, out, job->conv.out_strides[WIDTH]});
   }
 }
 
@@ -160,7 +160,7 @@ uint64_t igemm_cycles(const void* problem, const Engine* engine) {
   const WeightsView* view = &conv->view;
   const GemmShape shape = {view_depth(view), view->outputs, view->taps[WIDTH] * view->inputs};
   /* A pixel's pointers take about a cycle. */
-  return window_output_pixels(&conv->window) * (gemm_row_cycles(shape) + 1);
+  return window_output_pixels(&conv->window) * (gemm_row_cycles(shape) + 1) + conv->packing_cycles;
 }
 
 static void prepare_tables(StepBuilder* step, Job* job, size_t run) {

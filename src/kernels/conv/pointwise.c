@@ -32,7 +32,8 @@ uint64_t pointwise_cycles(const void* problem, const Engine* engine) {
   const Conv* conv = problem;
   const size_t depth = view_depth(&conv->view);
   return window_output_pixels(&conv->window) *
-         gemm_row_cycles((GemmShape){depth, conv->view.outputs, depth});
+             gemm_row_cycles((GemmShape){depth, conv->view.outputs, depth}) +
+         conv->packing_cycles;
 }
 
 static void run_tiles(const Task* task, size_t begin, size_t end) {
@@ -55,8 +56,7 @@ void pointwise_prepare(StepBuilder* step, const void* problem) {
              .out = conv->out,
              .out_stride = conv->out_strides[WIDTH],
              .epilogue = conv->epilogue,
-             .gemm = gemm_prepare(step, conv->filter, &conv->view, 1, view_depth(&conv->view))};
-  gemm_prepare_direct(step, &job.gemm, conv->filter, &conv->view, &conv->epilogue);
+             .gemm = gemm_prepare_direct(step, conv->filter, &conv->view, 1, &conv->epilogue)};
   job.grid = tile_grid(&job.gemm.unbound, 1, window_output_pixels(&conv->window));
   add_tile_stage(step, run_tiles, STEP_KEEP(step, job), &job.gemm.unbound, &job.grid);
 }

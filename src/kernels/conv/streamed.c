@@ -32,17 +32,13 @@ bool streamed_conv_applies(const void* problem) {
          depth != 0 && depth <= DEEPEST_STREAMED;
 }
 
-bool conv_prefers_streaming(const Conv* conv, const StepBuilder* step) {
-  /* With more pixels, packing a filter again adds little to a layer's time. */
-  enum { MOST_PIXELS = 128 };
-  return window_output_pixels(&conv->window) <= MOST_PIXELS &&
-         conv->view.outputs >= FEWEST_STREAMED_COLUMNS &&
-         saves_memory_by_streaming(step, conv->filter, step->filter_bytes > MANY_PACKED_BYTES);
-}
-
+/* It takes a quarter longer than a packed filter does, and copies the windows. */
 uint64_t streamed_conv_cycles(const void* problem, const Engine* engine) {
   (void)engine;
-  return ((const Conv*)problem)->prefers_streaming ? 0 : NEVER_QUICKEST;
+  const Streamed product = product_of(problem);
+  if (product.columns < FEWEST_STREAMED_COLUMNS) return NEVER_QUICKEST;
+  const uint64_t row = gemm_row_cycles((GemmShape){product.depth, product.columns, 1});
+  return product.rows * (row * 5 / 4 + product.depth / LANES + 2);
 }
 
 static void copy_windows(const Task* task, size_t begin, size_t end) {

@@ -20,6 +20,10 @@ enum {
   SMALL_WEIGHTS = 40 << 10,
   /* Enough for all threads to share double blocks evenly. */
   MANY_TILES = 480,
+  /* Tiles of a block that all threads share. */
+  SHARED_BLOCK = 120,
+  /* With more, one panel of the filter would take too long to transform. */
+  MOST_INPUTS = 4096,
 };
 
 typedef struct {
@@ -32,6 +36,19 @@ typedef struct {
   Buffer zeros, non_finite;
   ThreadBuffer filter_panel, spread, sums;
 } Job;
+
+/* Some tiles, and their transformed inputs and products. */
+typedef struct {
+  size_t first, count;
+  float *spread, *sums;
+} Block;
+
+/* A block that is too dear for one item. Each of its three steps is a stage. */
+typedef struct {
+  const Job* job;
+  size_t first, count;
+  Buffer spread, sums;
+} SharedBlock;
 
 static size_t tiles_along(const Conv* conv, size_t axis) {
   return divide_up(conv->window.axes[axis].out, TILE_SIDE);
@@ -56,7 +73,7 @@ uint64_t winograd_cycles(const void* problem, const Engine* engine) {
   const GemmShape shape = point_shape(conv);
   const uint64_t side = conv->view.taps[WIDTH] + TILE_SIDE - 1, points = side * side;
   const size_t tiles = conv->window.batch * tiles_along(conv, HEIGHT) * tiles_along(conv, WIDTH);
-  if (tiles < FEWEST_TILES) return NEVER_QUICKEST;
+  if (tiles < FEWEST_TILES || shape.depth > MOST_INPUTS) return NEVER_QUICKEST;
   const uint64_t vectors = divide_up(shape.depth, LANES) + divide_up(shape.columns, LANES);
   const uint64_t transforms = CYCLES_PER_TRANSFORMED_VECTOR * vectors + FIXED_CYCLES;
   return winograd_cost(conv, points * shape.depth * shape.columns,
@@ -164,36 +181,89 @@ static bool collect_tiles(const Job* job, const BoundConv* bound, Pixel corner, 
   return finite;
 }
 
-static void run_blocks(const Task* task, size_t begin, size_t end) {
-  const Job* job = task->args;
-  const BoundConv bound = conv_bind(task, &job->conv);
-  const size_t points = job->transforms.points * job->transforms.points;
+/* The three steps. The first and the last take some tiles of a block, and the second some points.
+ */
+
+static void spread_tiles(const Task* task, const Job* job, Block block, size_t begin, size_t end) {
+  const float *in = buffer_data(task, job->conv.in), *zeros = buffer_data(task, job->zeros);
+  for (size_t i = begin; i < end; i++) {
+    const float* pixels[MOST_POINTS * MOST_POINTS];
+    point_at_patch(job, in, zeros, corner_of(job, block.first + i), pixels);
+    input_transform (&job->transforms)(&job->transforms, pixels, job->conv.view.inputs,
+                                       block.spread + i * job->in_row, job->in_matrix);
+  }
+}
+
+static void multiply_points(const Task* task, const Job* job, Block block, size_t begin,
+                            size_t end) {
   Gemm gemm = gemm_bind(task, &job->gemm);
   const PackedWeights packed = gemm.weights;
-  float *spread = thread_data(task, job->spread), *sums = thread_data(task, job->sums);
+  for (size_t point = begin; point < end; point++) {
+    float* sums = block.sums + point * job->out_matrix;
+    /* The GEMM leaves the rest of a partial last vector as it is, and it has to be finite. */
+    for (size_t row = 1; job->out_row != packed.columns && row <= block.count; row++) {
+      wasm_v128_store(sums + row * job->out_row - LANES, wasm_f32x4_splat(0));
+    }
+    gemm.weights = nth_matrix(packed, point);
+    gemm_multiply(
+        &gemm, NULL, (Tile){0, block.count, 0, packed.columns},
+        (GemmRows){block.spread + point * job->in_matrix, job->in_row, sums, job->out_row});
+  }
+}
+
+static void collect_block(const Task* task, const Job* job, Block block, size_t begin, size_t end) {
+  const BoundConv bound = conv_bind(task, &job->conv);
   volatile Flag* non_finite = buffer_data(task, job->non_finite);
-  /* The GEMMs leave the rest of a partial last vector as it is, and it has to be finite. */
-  if (job->out_row != packed.columns) memset(sums, 0, points * job->out_matrix * sizeof *sums);
-  for (size_t block = begin; block < end && !*non_finite; block++) {
-    const size_t first = block * job->block, count = min_size(job->block, job->tiles - first);
-    for (size_t i = 0; i < count; i++) {
-      const float* pixels[MOST_POINTS * MOST_POINTS];
-      point_at_patch(job, bound.in, buffer_data(task, job->zeros), corner_of(job, first + i),
-                     pixels);
-      input_transform (&job->transforms)(&job->transforms, pixels, packed.depth,
-                                         spread + i * job->in_row, job->in_matrix);
-    }
-    for (size_t point = 0; point < points; point++) {
-      gemm.weights = nth_matrix(packed, point);
-      gemm_multiply(&gemm, NULL, (Tile){0, count, 0, packed.columns},
-                    (GemmRows){spread + point * job->in_matrix, job->in_row,
-                               sums + point * job->out_matrix, job->out_row});
-    }
-    for (size_t done = 0, run = 0; done < count; done += run) {
-      run = min_size(count - done, job->across - (first + done) % job->across);
-      const float* from = sums + done * job->out_row;
-      if (!collect_tiles(job, &bound, corner_of(job, first + done), run, from)) *non_finite = true;
-    }
+  for (size_t run = 0; begin < end; begin += run) {
+    const size_t tile = block.first + begin;
+    run = min_size(end - begin, job->across - tile % job->across);
+    const float* from = block.sums + begin * job->out_row;
+    if (!collect_tiles(job, &bound, corner_of(job, tile), run, from)) *non_finite = true;
+  }
+}
+
+static size_t point_count(const Job* job) {
+  return job->transforms.points * job->transforms.points;
+}
+
+static void run_blocks(const Task* task, size_t begin, size_t end) {
+  const Job* job = task->args;
+  const volatile Flag* non_finite = buffer_data(task, job->non_finite);
+  for (size_t index = begin; index < end && !*non_finite; index++) {
+    const size_t first = index * job->block;
+    const Block block = {first, min_size(job->block, job->tiles - first),
+                         thread_data(task, job->spread), thread_data(task, job->sums)};
+    spread_tiles(task, job, block, 0, block.count);
+    multiply_points(task, job, block, 0, point_count(job));
+    collect_block(task, job, block, 0, block.count);
+  }
+}
+
+#define SHARED_STAGE(step)                                                                \
+  static void shared_##step(const Task* task, size_t begin, size_t end) {                 \
+    const SharedBlock* shared = task->args;                                               \
+    const Block block = {shared->first, shared->count, buffer_data(task, shared->spread), \
+                         buffer_data(task, shared->sums)};                                \
+    step(task, shared->job, block, begin, end);                                           \
+  }
+
+SHARED_STAGE(spread_tiles)
+SHARED_STAGE(multiply_points)
+SHARED_STAGE(collect_block)
+
+static void add_shared_blocks(StepBuilder* step, const Job* job) {
+  const GemmShape shape = point_shape(&job->conv);
+  const uint64_t points = point_count(job);
+  SharedBlock shared = {.job = job,
+                        .spread = step_scratch(step, points * job->in_matrix * sizeof(float)),
+                        .sums = step_scratch(step, points * job->out_matrix * sizeof(float))};
+  for (; shared.first < job->tiles; shared.first += shared.count) {
+    shared.count = min_size(job->block, job->tiles - shared.first);
+    const SharedBlock* kept = STEP_KEEP(step, shared);
+    step_add(step, shared_spread_tiles, kept, shared.count, points * shape.depth);
+    step_add(step, shared_multiply_points, kept, (size_t)points,
+             shared.count * gemm_row_cycles(shape));
+    step_add(step, shared_collect_block, kept, shared.count, points * shape.columns);
   }
 }
 
@@ -223,12 +293,17 @@ void winograd_prepare(StepBuilder* step, const void* problem) {
   const uint64_t points = (uint64_t)job.transforms.points * job.transforms.points;
   const uint64_t weights = points * packed_floats(job.gemm.unbound.weights);
   job.block = block_tiles(job.tiles, weights, step->engine->threads);
+  const uint64_t block_cycles = points * job.block * gemm_row_cycles(shape);
+  const bool is_shared = take_option(step, "shared_blocks", block_cycles > LONGEST_RANGE_CYCLES);
+  if (is_shared) job.block = divide_up(job.tiles, divide_up(job.tiles, SHARED_BLOCK));
   job.in_matrix = matrix_stride(job.block * job.in_row);
   job.out_matrix = matrix_stride(job.block * job.out_row);
   job.filter_panel =
       step_thread_scratch(step, points * matrix_stride(shape.depth * NR) * sizeof(float));
-  job.spread = step_thread_scratch(step, points * job.in_matrix * sizeof(float));
-  job.sums = step_thread_scratch(step, points * job.out_matrix * sizeof(float));
+  if (!is_shared) {
+    job.spread = step_thread_scratch(step, points * job.in_matrix * sizeof(float));
+    job.sums = step_thread_scratch(step, points * job.out_matrix * sizeof(float));
+  }
 
   const PackingFormat format = {PACKED_WINOGRAD, job.gemm.unbound.weights.nr, 1, conv->view};
   job.gemm.packed =
@@ -236,7 +311,10 @@ void winograd_prepare(StepBuilder* step, const void* problem) {
   const Job* kept = STEP_KEEP(step, job);
   step_add(step, pack_filter, kept, divide_up(shape.columns, NR), points * shape.depth * 2 * NR);
   step_end_packing(step);
-  step_add(step, run_blocks, kept, divide_up(job.tiles, job.block),
-           points * job.block * gemm_row_cycles(shape));
+  if (!is_shared) {
+    step_add(step, run_blocks, kept, divide_up(job.tiles, job.block), block_cycles);
+  } else if (kept != NULL) {
+    add_shared_blocks(step, kept);
+  }
   winograd_fallback_prepare(step, conv, job.non_finite);
 }

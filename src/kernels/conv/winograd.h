@@ -20,7 +20,7 @@ static inline bool winograd_fits_height(const Conv* conv) {
 static inline uint64_t winograd_cost(const Conv* conv, uint64_t weights, uint64_t cycles) {
   enum { FEWEST_PIXELS = 144, MOST_WEIGHTS = 3 << 20 };
   const bool pays = window_output_pixels(&conv->window) >= FEWEST_PIXELS && weights <= MOST_WEIGHTS;
-  return pays ? cycles + cycles / 4 : NEVER_QUICKEST;
+  return pays ? cycles + cycles / 4 + conv->packing_cycles : NEVER_QUICKEST;
 }
 
 /* Both forms spread a NaN or an infinity over a whole tile. A range that meets one sets a flag, and

@@ -8,13 +8,14 @@
 enum {
   FEWEST_COLUMNS = 12,
   /* Output pixels of a row that go through the three steps together. */
-  STRIP = 96,
+  LONGEST_STRIP = 96,
 };
 
 typedef struct {
   Conv conv; /* Its per-channel values are repeated for a whole strip. */
   Transforms transforms;
   GemmPlan gemm;                /* Of the first point. Each has a packed matrix. */
+  size_t strip;                 /* In pixels. */
   size_t strips, bands;         /* Across an image, and down it. */
   size_t in_length, out_length; /* Of a strip, in floats. */
   Buffer zeros, non_finite;
@@ -133,8 +134,8 @@ static void run_strips(const Task* task, size_t begin, size_t end) {
     const size_t band = strip / job->strips;
     const Pixel corner = {
         band / job->bands,
-        {0, (int32_t)(band % job->bands) * TILE_SIDE, (int32_t)(strip % job->strips) * STRIP}};
-    const size_t columns = min_size(STRIP, width->out - corner.at[WIDTH]);
+        {0, (int32_t)(band % job->bands) * TILE_SIDE, (int32_t)(strip % job->strips * job->strip)}};
+    const size_t columns = min_size(job->strip, width->out - corner.at[WIDTH]);
     spread_strip(task, corner, columns, spread);
     for (size_t point = 0; point < job->transforms.points; point++) {
       float* row = sums + point * job->out_length;
@@ -153,14 +154,16 @@ void winograd_rows_prepare(StepBuilder* step, const void* problem) {
   const Conv* conv = problem;
   const WindowAxis* width = &conv->window.axes[WIDTH];
   const GemmShape shape = point_shape(conv);
-  const size_t columns = min_size(STRIP, width->out);
+  const size_t affordable = max_size((size_t)(LONGEST_RANGE_CYCLES / column_cycles(conv)), 1);
+  const size_t columns = min_size(min_size(LONGEST_STRIP, affordable), width->out);
   const uint64_t in_length =
       ((uint64_t)columns * width->stride + width->size) * conv->view.inputs + LANES;
   const uint64_t out_length = (uint64_t)columns * shape.columns + LANES;
   Job job = {
       .conv = *conv,
       .gemm = {.unbound = gemm_choose(step, shape)},
-      .strips = divide_up(width->out, STRIP),
+      .strip = columns,
+      .strips = divide_up(width->out, columns),
       .bands = divide_up(conv->window.axes[HEIGHT].out, TILE_SIDE),
       .in_length = (size_t)in_length,
       .out_length = (size_t)out_length,

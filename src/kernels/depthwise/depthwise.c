@@ -2,7 +2,10 @@
  *
  * Input rows may pass through a small ring, which can pad them and space their pixels out. In a
  * fused block, a 1x1 convolution before this one writes into the ring, and one after it reads a
- * band of finished rows, so that the wide tensors between them never reach memory. */
+ * band of finished rows, so that the wide tensors between them never reach memory.
+ *
+ * An item is one row of output. Rows that would take too long are cut into strips, each of which is
+ * computed as a narrow image of its own. */
 #include <string.h>
 
 #include "base/memory.h"
@@ -34,18 +37,20 @@ typedef struct {
   EpiloguePlan epilogue;
   const PointwisePlan *expand, *project; /* Either may be NULL. */
   DepthwiseRow row;
-  bool uses_ring;
+  bool uses_ring, pads_ring;
   size_t ring_pixels, lead;    /* A row of the ring, and the padding at its start. */
   size_t ring_rows, ring_step; /* It has a place for one of every `ring_step` rows of a window. */
   size_t ring_stride, band_rows;
+  size_t strip_pixels, strips; /* Of an output row. */
   bool uses_band;
-  /* `held` has the latest input row, counted from one, at each place in the ring. Both last from
-   * one of a thread's ranges to the next. */
+  /* `held` has the latest input row, counted from one through all strips, at each place in the
+   * ring. Both last from one of a thread's ranges to the next. */
   ThreadBuffer ring, held, band, rows;
 } Job;
 
-/* The addresses of one range. */
+/* The addresses of one range, and its present strip, whose geometry is that of `row`. */
 typedef struct {
+  size_t strip, first_in, first_out;
   const float* in;
   float* ring;
   size_t* held;
@@ -82,17 +87,37 @@ static void repeat_values(const float* from, size_t count, size_t times, float* 
   });
 }
 
-static void fill_ring_row(const Job* job, const Bound* bound, size_t row, float* to) {
-  const size_t width = job->window.axes[WIDTH].in;
-  const size_t pixel_floats = in_pixel_floats(&job->row);
+static int32_t clamped(int32_t value, int32_t most) {
+  return value < 0 ? 0 : value < most ? value : most;
+}
+
+static void enter_strip(const Job* job, Bound* bound, size_t strip) {
+  const WindowAxis* width = &job->window.axes[WIDTH];
+  const int32_t first = (int32_t)(strip * job->strip_pixels);
+  const int32_t out = (int32_t)min_size(job->strip_pixels, width->out - first);
+  const int32_t origin = window_origin(width, first), first_in = clamped(origin, width->in);
+  const int32_t end_in = clamped(window_overhang(width, first + out - 1) + width->in, width->in);
+  bound->strip = strip;
+  bound->first_in = first_in;
+  bound->first_out = first;
+  bound->row.width.in = end_in - first_in;
+  bound->row.width.out = out;
+  bound->row.width.pad = first_in - origin;
+  bound->row.whole = (TapRange){clamped(job->row.whole.begin - first, out),
+                                clamped(job->row.whole.end - first, out)};
+}
+
+/* `first` is the strip's first pixel in that row of the input. */
+static void fill_ring_row(const Job* job, const Bound* bound, size_t first, float* to) {
+  const size_t width = bound->row.width.in, pixel_floats = in_pixel_floats(&job->row);
   if (job->expand != NULL) {
-    const float* from = bound->in + row * width * bound->expand.gemm.weights.depth;
-    run_pointwise(&bound->expand, row * width, width, from, to, pixel_floats);
+    const float* from = bound->in + first * bound->expand.gemm.weights.depth;
+    run_pointwise(&bound->expand, first, width, from, to, pixel_floats);
     return;
   }
   const size_t run = pixel_floats == job->row.channels ? width : 1;
   for (size_t x = 0; x < width; x += run, to += pixel_floats) {
-    const float* from = bound->in + (row * width + x) * job->inputs;
+    const float* from = bound->in + (first + x) * job->inputs;
     if (job->multiplier == 1) {
       memcpy(to, from, run * job->inputs * sizeof(float));
     } else {
@@ -104,17 +129,24 @@ static void fill_ring_row(const Job* job, const Bound* bound, size_t row, float*
 static const float* input_row(const Job* job, const Bound* bound, size_t image, size_t y) {
   const size_t pixel_floats = in_pixel_floats(&job->row);
   const size_t row = image * job->window.axes[HEIGHT].in + y;
-  if (!job->uses_ring) return bound->in + row * job->window.axes[WIDTH].in * pixel_floats;
+  const size_t first = row * job->window.axes[WIDTH].in + bound->first_in;
+  if (!job->uses_ring) return bound->in + first * pixel_floats;
   const size_t place = y / job->ring_step % job->ring_rows;
-  float* copy = bound->ring + place * job->ring_stride + job->lead * pixel_floats;
-  if (bound->held[place] != row + 1) fill_ring_row(job, bound, row, copy);
-  bound->held[place] = row + 1;
+  const size_t name = row * job->strips + bound->strip + 1;
+  float* start = bound->ring + place * job->ring_stride;
+  const ptrdiff_t lead = job->pads_ring ? bound->row.width.pad : 0;
+  float* copy = start + lead * (ptrdiff_t)pixel_floats;
+  if (bound->held[place] == name) return copy;
+  /* Each strip has its padding in another place. */
+  if (job->strips > 1) memset(start, 0, job->ring_stride * sizeof(float));
+  fill_ring_row(job, bound, first, copy);
+  bound->held[place] = name;
   return copy;
 }
 
 static void compute_row(const Job* job, Bound* bound, size_t index, float* out) {
   const WindowAxis* height = &job->window.axes[HEIGHT];
-  const size_t width = job->window.axes[WIDTH].out, channels = job->row.channels;
+  const size_t channels = job->row.channels;
   const int32_t y = (int32_t)(index % height->out);
   const TapRange taps = window_taps(height, y);
   bound->row.first_row = taps.begin;
@@ -124,7 +156,9 @@ static void compute_row(const Job* job, Bound* bound, size_t index, float* out) 
                                               window_origin(height, y) + tap * height->dilation);
   }
   depthwise_row(&bound->row, out);
-  epilogue_run_program(&bound->epilogue, (Tile){index * width, width, 0, channels}, out, channels);
+  const size_t first = index * job->window.axes[WIDTH].out + bound->first_out;
+  epilogue_run_program(&bound->epilogue, (Tile){first, bound->row.width.out, 0, channels}, out,
+                       channels);
 }
 
 static void bind_pointwise(const Task* task, const PointwisePlan* plan, Pointwise* conv) {
@@ -145,14 +179,18 @@ static void run_rows(const Task* task, size_t begin, size_t end) {
   bound.row.ops = bound.epilogue.channel_ops;
   bind_pointwise(task, job->expand, &bound.expand);
   bind_pointwise(task, job->project, &bound.project);
-  const size_t width = job->window.axes[WIDTH].out, row_floats = width * job->row.channels;
-  for (size_t first = begin; first < end; first += job->band_rows) {
-    const size_t rows = min_size(job->band_rows, end - first);
-    float* out = (float*)buffer_data(task, job->out) + first * width * job->out_stride;
+  const size_t all_rows = job->window.batch * job->window.axes[HEIGHT].out;
+  for (size_t rows = 0; begin < end; begin += rows) {
+    if (job->strips > 1) enter_strip(job, &bound, begin / all_rows);
+    rows = min_size(job->band_rows, end - begin);
+    const size_t width = bound.row.width.out, row_floats = width * job->row.channels;
+    const size_t row = begin % all_rows,
+                 first = row * job->window.axes[WIDTH].out + bound.first_out;
+    float* out = (float*)buffer_data(task, job->out) + first * job->out_stride;
     float* band = job->uses_band ? thread_data(task, job->band) : out;
-    for (size_t i = 0; i < rows; i++) compute_row(job, &bound, first + i, band + i * row_floats);
+    for (size_t i = 0; i < rows; i++) compute_row(job, &bound, row + i, band + i * row_floats);
     if (job->project != NULL) {
-      run_pointwise(&bound.project, first * width, rows * width, band, out, job->out_stride);
+      run_pointwise(&bound.project, first, rows * width, band, out, job->out_stride);
     } else if (band != out) {
       memcpy(out, band, rows * row_floats * sizeof(float));
     }
@@ -167,7 +205,7 @@ static void reset_rings(const Task* task, size_t begin, size_t end) {
   Task owner = *task;
   for (owner.thread = begin; owner.thread < end; owner.thread++) {
     memset(thread_data(&owner, job->held), 0, job->ring_rows * sizeof(size_t));
-    for (size_t place = 0; place < job->ring_rows; place++) {
+    for (size_t place = 0; job->strips == 1 && place < job->ring_rows; place++) {
       float* row = (float*)thread_data(&owner, job->ring) + place * job->ring_stride;
       memset(row, 0, job->lead * pixel_floats * sizeof(float));
       memset(row + trail, 0, (job->ring_stride - trail) * sizeof(float));
@@ -233,12 +271,25 @@ static uint64_t pointwise_pixel_cycles(const PointwisePlan* conv) {
   return gemm_row_cycles((GemmShape){weights.depth, weights.columns, weights.depth});
 }
 
-static uint64_t row_cycles(const Job* job) {
+static uint64_t pixel_cycles(const Job* job) {
   enum { OVERHEAD_IN_TAPS = 4, PRODUCTS_PER_CYCLE = 2 * LANES };
   uint64_t cycles = ((uint64_t)window_tap_count(&job->window) + OVERHEAD_IN_TAPS) *
                     job->row.channels / PRODUCTS_PER_CYCLE;
-  cycles += pointwise_pixel_cycles(job->expand) + pointwise_pixel_cycles(job->project);
-  return (cycles + 1) * job->window.axes[WIDTH].out;
+  return cycles + pointwise_pixel_cycles(job->expand) + pointwise_pixel_cycles(job->project) + 1;
+}
+
+static void cut_into_strips(StepBuilder* step, Job* job) {
+  /* Neighbouring strips read some pixels twice, so a forced cut makes only a few. */
+  enum { FEWEST_STRIPS = 3 };
+  const WindowAxis* width = &job->window.axes[WIDTH];
+  const size_t most = max_size((size_t)(LONGEST_RANGE_CYCLES / pixel_cycles(job)), 1);
+  job->strip_pixels = width->out;
+  job->strips = 1;
+  if (width->out == 1 || !take_option(step, "strips", (size_t)width->out > most)) return;
+  job->strip_pixels = divide_up(width->out, max_size(divide_up(width->out, most), FEWEST_STRIPS));
+  job->strips = divide_up(width->out, job->strip_pixels);
+  const size_t reach = (size_t)(width->size - 1) * width->dilation + 1;
+  job->ring_pixels = min_size(job->ring_pixels, (job->strip_pixels - 1) * width->stride + reach);
 }
 
 static void add_stages(StepBuilder* step, Job job) {
@@ -246,7 +297,8 @@ static void add_stages(StepBuilder* step, Job job) {
    * long with those holds the taps alone, and is filled anew for each output row. */
   enum { MOST_HELD_DILATION = 4, LINE = CACHE_LINE / sizeof(float) };
   const WindowAxis* height = &job.window.axes[HEIGHT];
-  const size_t width = job.window.axes[WIDTH].out;
+  cut_into_strips(step, &job);
+  const size_t width = job.strip_pixels;
   job.ring_step = height->dilation <= MOST_HELD_DILATION ? 1 : height->dilation;
   job.ring_rows = (size_t)(height->size - 1) * height->dilation / job.ring_step + 1;
   const uint64_t ring_stride =
@@ -258,14 +310,15 @@ static void add_stages(StepBuilder* step, Job job) {
   job.rows = step_thread_scratch(step, (uint64_t)height->size * sizeof(float*));
 
   choose_row_loop(step, &job.row);
-  job.band_rows = divide_up(BAND_PIXELS, width);
+  job.band_rows = job.strips > 1 ? 1 : divide_up(BAND_PIXELS, width);
   job.uses_band = job.project != NULL || job.row.writes_past_row;
   const uint64_t band_floats = (uint64_t)job.band_rows * width * job.row.channels + LANES;
   job.band = step_thread_scratch(step, job.uses_band ? band_floats * sizeof(float) : 0);
 
   const Job* kept = STEP_KEEP(step, job);
   if (job.uses_ring) step_add(step, reset_rings, kept, step->engine->threads, 1);
-  step_add_coarse(step, run_rows, kept, job.window.batch * height->out, row_cycles(&job));
+  step_add_coarse(step, run_rows, kept, job.strips * job.window.batch * height->out,
+                  width * pixel_cycles(&job));
 }
 
 /* Pixels at the edges take a slow loop, unless the fast one can skip their padding, or the ring
@@ -288,7 +341,7 @@ static void choose_padding(StepBuilder* step, const Operand* filter, Job job) {
     add_stages(step, job);
     step->condition.if_set = false;
     job.row.whole = (TapRange){0, width->out};
-    job.uses_ring = true;
+    job.uses_ring = job.pads_ring = true;
     job.lead = lead;
     job.ring_pixels = pixels;
   }
@@ -299,9 +352,8 @@ static const PointwisePlan* prepare_pointwise(StepBuilder* step, const Node* con
   if (conv == NULL) return NULL;
   const Operand* filter = &conv->inputs[1];
   const WeightsView view = matrix_view(channels_of(conv->inputs), channels_of(filter), false);
-  PointwisePlan plan = {gemm_prepare(step, filter, &view, 1, view.inputs),
-                        epilogue_prepare(step, conv)};
-  gemm_prepare_direct(step, &plan.gemm, filter, &view, &plan.epilogue);
+  PointwisePlan plan = {.epilogue = epilogue_prepare(step, conv)};
+  plan.gemm = gemm_prepare_direct(step, filter, &view, 1, &plan.epilogue);
   return STEP_KEEP(step, plan);
 }
 

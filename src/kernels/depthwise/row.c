@@ -76,12 +76,25 @@ static bool has_whole_block(const DepthwiseRow* row, size_t vectors) {
   return (row->whole.end - row->whole.begin) * row->channels >= vectors * LANES;
 }
 
+static void compute_edge_pixels(const DepthwiseRow* row, int32_t begin, int32_t end, float* out) {
+  for (int32_t x = begin; x < end; x++) compute_edge_pixel(row, x, out + x * row->channels);
+}
+
+/* A strip may be shorter than the row for which the loop was chosen. */
 static void compute_short_blocks(const DepthwiseRow* row, float* out) {
-  compute_thin_blocks(row, SHORT_BLOCK, out);
+  if (has_whole_block(row, SHORT_BLOCK)) {
+    compute_thin_blocks(row, SHORT_BLOCK, out);
+  } else {
+    compute_edge_pixels(row, row->whole.begin, row->whole.end, out);
+  }
 }
 
 static void compute_long_blocks(const DepthwiseRow* row, float* out) {
-  compute_thin_blocks(row, LONG_BLOCK, out);
+  if (has_whole_block(row, LONG_BLOCK)) {
+    compute_thin_blocks(row, LONG_BLOCK, out);
+  } else {
+    compute_short_blocks(row, out);
+  }
 }
 
 static bool is_thin(const void* problem) {
@@ -109,8 +122,7 @@ static void use_spans(StepBuilder* step, const void* problem) {
 
 static void use_thin_blocks(StepBuilder* step, const void* problem) {
   DepthwiseRow* row = *(DepthwiseRow* const*)problem;
-  const bool is_long = step->engine->large_tiles && has_whole_block(row, LONG_BLOCK);
-  row->compute_whole = is_long ? compute_long_blocks : compute_short_blocks;
+  row->compute_whole = step->engine->large_tiles ? compute_long_blocks : compute_short_blocks;
 }
 
 static const Path depthwise_paths[] = {
@@ -123,10 +135,6 @@ static const Path depthwise_paths[] = {
 
 void choose_row_loop(StepBuilder* step, DepthwiseRow* row) {
   TAKE_PATH(step, depthwise_paths, (const void*)&row);
-}
-
-static void compute_edge_pixels(const DepthwiseRow* row, int32_t begin, int32_t end, float* out) {
-  for (int32_t x = begin; x < end; x++) compute_edge_pixel(row, x, out + x * row->channels);
 }
 
 void depthwise_row(const DepthwiseRow* row, float* out) {

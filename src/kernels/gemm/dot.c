@@ -21,10 +21,10 @@ static double dot_of_piece(const float* a, const float* b, size_t count) {
   return sum;
 }
 
-float dot_product(const float* a, const float* b, size_t count) {
+double dot_product(const float* a, const float* b, size_t count) {
   double sum = 0;
   for (size_t at = 0; at < count; at += PIECE) {
     sum += dot_of_piece(a + at, b + at, min_size(PIECE, count - at));
   }
-  return (float)sum;
+  return sum;
 }

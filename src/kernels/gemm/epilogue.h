@@ -44,6 +44,14 @@ typedef struct {
   size_t first_row, rows, first_column, columns;
 } Tile;
 
+static inline Tile first_columns(Tile tile, size_t most) {
+  return (Tile){tile.first_row, tile.rows, tile.first_column, min_size(tile.columns, most)};
+}
+
+static inline Tile after_columns(Tile tile, size_t count) {
+  return (Tile){tile.first_row, tile.rows, tile.first_column + count, tile.columns - count};
+}
+
 /* Runs the program over a tile. `out` points at column 0 of its first row. */
 void epilogue_run_program(const Epilogue* epilogue, Tile tile, float* out, size_t out_stride);
 

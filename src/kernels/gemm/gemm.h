@@ -5,20 +5,66 @@
 #include "kernels/gemm/epilogue.h"
 #include "kernels/gemm/packing.h"
 
+typedef struct Gemm Gemm;
+
+/* Both pointers are at column 0 of a tile's first row. Strides count floats. */
 typedef struct {
-  PackedWeights weights;
+  const float* left;
+  size_t left_stride;
+  float* out;
+  size_t out_stride;
+} GemmRows;
+
+/* In an indirect GEMM, each left-hand row is `runs` equal pieces. A group has gemm_group_rows rows,
+ * and a pointer for each piece of each; those past the tile's last row must be readable too. */
+typedef struct {
+  const float** pointers;
+  size_t offset;      /* In bytes, added to every pointer. */
+  const float* zeros; /* What the pointers of padding point at, or NULL. */
+} RowGroup;
+
+typedef struct {
+  const RowGroup* groups;
+  size_t runs;
+  float* out;
+  size_t out_stride;
+} IndirectRows;
+
+/* Both compute a tile whose sums have at least one term, with its epilogue. */
+typedef void DirectLoop(const Gemm* gemm, const Epilogue* epilogue, Tile tile, GemmRows rows);
+typedef void IndirectLoop(const Gemm* gemm, const Epilogue* epilogue, Tile tile, IndirectRows rows);
+
+/* What a row of the table in microkernels.c stands for. */
+typedef struct {
+  size_t nr; /* A whole number of panels. */
+  /* They take whatever the loops have no kernel for. Theirs are the MR and the packing. */
   const struct XnnpackKernels* xnnpack;
-  bool large_tiles;
-  /* Whether our unrolled loops take what they can, and a residual add with it. */
-  bool unrolled, residual_in_registers;
-  /* The most rows that a tile has, and the most columns that all its rows use before the next. */
-  size_t tile_rows, block_columns;
-  bool prefetches;
-  size_t cached_rows; /* How many left-hand rows stay in the second-level cache. */
+  DirectLoop* multiply;
+  IndirectLoop* multiply_indirect;
+} Microkernel;
+
+/* The ways around products with zero, which a tile tries before its microkernel. */
+typedef struct {
   bool skips_zeros;
   const struct PrunedWeights* pruned; /* Or NULL. */
-  size_t sparse_percent;              /* The cost that skipping zeros has to beat. */
-} Gemm;
+  size_t percent;                     /* The cost that skipping zeros has to beat. */
+} Sparsity;
+
+/* Of our own microkernels. */
+typedef struct {
+  bool residual_in_registers, prefetches;
+  size_t cached_rows; /* How many left-hand rows stay in the second-level cache. */
+} UnrolledOptions;
+
+struct Gemm {
+  PackedWeights weights;
+  const Microkernel* kernel;
+  bool large_tiles;
+  /* The most rows that a tile has, and the most columns that all its rows use before the next. */
+  size_t tile_rows, block_columns;
+  UnrolledOptions unrolled;
+  Sparsity sparsity;
+};
 
 /* A GEMM with buffers in place of its pointers. */
 typedef struct {
@@ -49,35 +95,19 @@ Gemm gemm_choose(StepBuilder* step, GemmShape shape);
 GemmPlan gemm_prepare(StepBuilder* step, const Operand* weights, const WeightsView* view,
                       size_t count, size_t run);
 
-/* Adds the options that only gemm_multiply has. */
-void gemm_prepare_direct(StepBuilder* step, GemmPlan* plan, const Operand* weights,
-                         const WeightsView* view, const EpiloguePlan* epilogue);
+/* The same for rows that lie whole in memory, with the options that only gemm_multiply has. */
+GemmPlan gemm_prepare_direct(StepBuilder* step, const Operand* weights, const WeightsView* view,
+                             size_t count, const EpiloguePlan* epilogue);
 
 Gemm gemm_bind(const Task* task, const GemmPlan* plan);
-
-/* Both pointers are at column 0 of a tile's first row. Strides count floats. */
-typedef struct {
-  const float* left;
-  size_t left_stride;
-  float* out;
-  size_t out_stride;
-} GemmRows;
 
 /* Computes a tile, with the epilogue unless that is NULL. */
 void gemm_multiply(const Gemm* gemm, const Epilogue* epilogue, Tile tile, GemmRows rows);
 
-/* In an indirect GEMM, each left-hand row is `runs` equal pieces. A group has gemm_group_rows rows,
- * and a pointer for each piece of each; those past the tile's last row must be readable too. */
-typedef struct {
-  const float** pointers;
-  size_t offset;      /* In bytes, added to every pointer. */
-  const float* zeros; /* What the pointers of padding point at, or NULL. */
-} RowGroup;
-
 size_t gemm_group_rows(const Gemm* gemm);
 
 void gemm_multiply_indirect(const Gemm* gemm, const Epilogue* epilogue, Tile tile,
-                            const RowGroup* left, size_t runs, float* out, size_t out_stride);
+                            IndirectRows rows);
 
 /* The microkernels read a left-hand row as adjacent values, so a transposed one is copied first.
  * `rows` and `columns` are those of the source. */

@@ -76,7 +76,7 @@ static void multiply_float_row(const Task* task, size_t row, size_t first, size_
   const float *left = (const float*)input_data(task, 0) + row * depth, *right = input_data(task, 1);
   if (matmul->transpose_b) {
     for (size_t i = 0; i < count; i++)
-      out[i] = dot_product(left, right + (first + i) * depth, depth);
+      out[i] = (float)dot_product(left, right + (first + i) * depth, depth);
     return;
   }
   memset(out, 0, count * sizeof *out);
@@ -189,7 +189,9 @@ static void choose_items(Job* job, const Engine* engine) {
       matmul->rows <= INT8_MR ? MOST_INT8_COLUMNS : min_size(fitting, MOST_INT8_COLUMNS);
   const bool shares_rows = matmul->columns <= fitting &&
                            matmul->rows >= engine->threads * FEWEST_GROUPS_PER_THREAD * INT8_MR;
-  const size_t even = divide_up(matmul->rows, divide_up(matmul->rows, MOST_ITEM_ROWS));
+  const size_t affordable = LONGEST_RANGE_CYCLES / INT8_GRAIN / matmul->depth * PRODUCTS_PER_CYCLE;
+  const size_t most = min_size(affordable / 2, MOST_ITEM_ROWS);
+  const size_t even = divide_up(matmul->rows, divide_up(matmul->rows, most));
   job->item_rows = shares_rows ? INT8_MR : round_up(even, INT8_MR);
   job->item_columns = shares_rows ? matmul->columns : INT8_GRAIN;
   job->across = divide_up(matmul->columns, job->item_columns);
@@ -219,7 +221,7 @@ void int8_prepare(StepBuilder* step, const void* problem) {
                                     int8_weights_bytes(matmul->depth, matmul->columns));
   step_exempt_packing(step);
   step_add(step, quantize_weights, job, divide_up(matmul->columns, INT8_GRAIN),
-           (uint64_t)depth * INT8_GRAIN * 4);
+           (uint64_t)depth * INT8_GRAIN * 2);
   step_end_packing(step);
 
   step_add(step, quantize_rows, job, matmul->rows, depth);

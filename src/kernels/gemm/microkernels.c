@@ -7,13 +7,13 @@
 
 typedef struct {
   GemmShape shape;
-  Gemm* gemm;
+  const Microkernel** chosen;
 } Choice;
 
 /* A processor does two vector multiply-adds, of four floats each, in a cycle. */
 enum { PRODUCTS_PER_CYCLE = 2 * LANES };
 
-static uint64_t wide_cycles(GemmShape shape) {
+static uint64_t panel_cycles(GemmShape shape) {
   return ((uint64_t)shape.depth + 1) * round_up(shape.columns, NR) / PRODUCTS_PER_CYCLE;
 }
 
@@ -30,11 +30,11 @@ static bool can_be_narrow(const void* shape) {
 }
 
 bool prefers_narrow(GemmShape shape) {
-  return can_be_narrow(&shape) && narrow_cycles(shape) < wide_cycles(shape);
+  return can_be_narrow(&shape) && narrow_cycles(shape) < panel_cycles(shape);
 }
 
 uint64_t gemm_row_cycles(GemmShape shape) {
-  return prefers_narrow(shape) ? narrow_cycles(shape) : wide_cycles(shape);
+  return prefers_narrow(shape) ? narrow_cycles(shape) : panel_cycles(shape);
 }
 
 static bool can_unroll(const void* shape) {
@@ -45,11 +45,11 @@ static bool can_unroll(const void* shape) {
  * time where a turn is one term. */
 static uint64_t xnnpack_row(const void* shape, const Engine* engine) {
   (void)engine;
-  return wide_cycles(*(const GemmShape*)shape) * 5 / 4 + 2;
+  return panel_cycles(*(const GemmShape*)shape) * 5 / 4 + 2;
 }
 
 static uint64_t splat_row(const void* shape, const Engine* engine) {
-  return engine->is_x86 ? NEVER_QUICKEST : wide_cycles(*(const GemmShape*)shape);
+  return engine->is_x86 ? NEVER_QUICKEST : panel_cycles(*(const GemmShape*)shape);
 }
 
 static uint64_t narrow_row(const void* shape, const Engine* engine) {
@@ -59,33 +59,30 @@ static uint64_t narrow_row(const void* shape, const Engine* engine) {
 }
 
 static uint64_t unrolled_row(const void* shape, const Engine* engine) {
-  return engine->large_tiles ? wide_cycles(*(const GemmShape*)shape) + 1 : NEVER_QUICKEST;
+  return engine->large_tiles ? panel_cycles(*(const GemmShape*)shape) + 1 : NEVER_QUICKEST;
 }
+
+static const XnnpackKernels small = XNNPACK_SMALL, large = XNNPACK_LARGE, splat = XNNPACK_SPLAT,
+                            narrow = XNNPACK_NARROW;
+
+#define BY_XNNPACK multiply_by_xnnpack, multiply_indirect_by_xnnpack
+#define UNROLLED multiply_unrolled, multiply_indirect_unrolled
 
 static void use_xnnpack(StepBuilder* step, const void* choice) {
-  static const XnnpackKernels small = XNNPACK_SMALL, large = XNNPACK_LARGE;
-  ((const Choice*)choice)->gemm->xnnpack = step->engine->large_tiles ? &large : &small;
+  static const Microkernel by_size[] = {{NR, &small, BY_XNNPACK}, {NR, &large, BY_XNNPACK}};
+  *((const Choice*)choice)->chosen = &by_size[step->engine->large_tiles];
 }
 
-static void use_splat(StepBuilder* step, const void* choice) {
-  (void)step;
-  static const XnnpackKernels splat = XNNPACK_SPLAT;
-  ((const Choice*)choice)->gemm->xnnpack = &splat;
-}
+#define USE(name, ...)                                      \
+  static void name(StepBuilder* step, const void* choice) { \
+    (void)step;                                             \
+    static const Microkernel kernel = {__VA_ARGS__};        \
+    *((const Choice*)choice)->chosen = &kernel;             \
+  }
 
-static void use_narrow(StepBuilder* step, const void* choice) {
-  (void)step;
-  static const XnnpackKernels narrow = XNNPACK_NARROW;
-  ((const Choice*)choice)->gemm->xnnpack = &narrow;
-}
-
-/* XNNPACK still takes the remainder of rows and columns. */
-static void use_unrolled(StepBuilder* step, const void* choice) {
-  (void)step;
-  static const XnnpackKernels large = XNNPACK_LARGE;
-  ((const Choice*)choice)->gemm->xnnpack = &large;
-  ((const Choice*)choice)->gemm->unrolled = true;
-}
+USE(use_splat, NR, &splat, BY_XNNPACK)
+USE(use_narrow, NARROW_NR, &narrow, BY_XNNPACK)
+USE(use_unrolled, NR, &large, UNROLLED)
 
 static const Path microkernels[] = {
     /* Takes any shape, and with 4 rows it fits the registers of any engine. */
@@ -102,8 +99,8 @@ static const Path microkernels[] = {
 
 Gemm gemm_choose(StepBuilder* step, GemmShape shape) {
   Gemm gemm = {.large_tiles = step->engine->large_tiles};
-  TAKE_PATH(step, microkernels, (&(Choice){shape, &gemm}));
-  gemm.weights = (PackedWeights){NULL, shape.depth, shape.columns, gemm.xnnpack->nr};
+  TAKE_PATH(step, microkernels, (&(Choice){shape, &gemm.kernel}));
+  gemm.weights = (PackedWeights){NULL, shape.depth, shape.columns, gemm.kernel->xnnpack->nr};
   size_tiles(&gemm, step->engine);
   return gemm;
 }

@@ -27,7 +27,7 @@ ptrdiff_t view_tap_offset(const WeightsView* view, size_t tap) {
   return offset;
 }
 
-/* Up to four columns of some rows of a wide panel. Missing columns become zero. */
+/* Up to four columns of some rows of a full panel. Missing columns become zero. */
 static void pack_quad(const float* from, const WeightsView* view, size_t rows, size_t columns,
                       float* to) {
   const ptrdiff_t down = view->input_stride;
@@ -78,7 +78,7 @@ __attribute__((noinline)) static void copy_panels(const float* from, Stride down
   }
 }
 
-static void pack_wide_rows(RowBlock rows, const WeightsView* view, size_t begin, size_t end,
+static void pack_full_rows(RowBlock rows, const WeightsView* view, size_t begin, size_t end,
                            PackedWeights packed) {
   if (view->output_stride == 1) {
     const size_t whole = (end - begin) & -NR;
@@ -110,17 +110,17 @@ static void pack_narrow_rows(RowBlock rows, const WeightsView* view, size_t begi
   }
 }
 
-void pack_columns(const float* data, const WeightsView* view, size_t begin, size_t end,
-                  PackedWeights packed) {
-  for (size_t first = begin; first < end; first += packed.nr) {
+void pack_block(const float* data, const WeightsView* view, size_t row, size_t end_row,
+                size_t begin, size_t end, PackedWeights packed) {
+  for (size_t first = begin; row == 0 && first < end; first += packed.nr) {
     memset(panel_at(packed, first), 0, packed.nr * sizeof(float));
   }
-  for (size_t row = 0; row < packed.depth;) {
+  while (row < end_row) {
     const size_t input = row % view->inputs;
     const RowBlock rows = {
         data + view_tap_offset(view, row / view->inputs) + (ptrdiff_t)input * view->input_stride,
-        row, min_size(ROW_BLOCK, view->inputs - input)};
-    (packed.nr == NR ? pack_wide_rows : pack_narrow_rows)(rows, view, begin, end, packed);
+        row, min_size(min_size(ROW_BLOCK, end_row - row), view->inputs - input)};
+    (packed.nr == NR ? pack_full_rows : pack_narrow_rows)(rows, view, begin, end, packed);
     row += rows.count;
   }
 }

@@ -53,7 +53,7 @@ typedef struct {
 enum { NR = 8, NARROW_NR = 2 };
 
 /* A matrix as panels of `nr` columns. Each panel starts with a row of zeros, from which the sums
- * start. A wide panel then has one row after another. A narrow one has four rows of a column, then
+ * start. A full panel then has one row after another. A narrow one has four rows of a column, then
  * the same of the other. */
 typedef struct {
   float* values;
@@ -73,7 +73,7 @@ static inline float* panel_at(PackedWeights weights, size_t column) {
   return weights.values + column * (weights.depth + 1);
 }
 
-/* Where a weight is in a wide panel. */
+/* Where a weight is in a full panel. */
 static inline float* packed_at(PackedWeights weights, size_t row, size_t column) {
   return panel_at(weights, column - column % NR) + (1 + row) * NR + column % NR;
 }
@@ -84,6 +84,11 @@ static inline PackedWeights nth_matrix(PackedWeights first, size_t index) {
   return first;
 }
 
-/* Packs columns [begin, end) of a view, where `begin` starts a panel. */
-void pack_columns(const float* data, const WeightsView* view, size_t begin, size_t end,
-                  PackedWeights packed);
+/* Packs rows [row, end_row) of columns [begin, end) of a view, where `begin` starts a panel. */
+void pack_block(const float* data, const WeightsView* view, size_t row, size_t end_row,
+                size_t begin, size_t end, PackedWeights packed);
+
+static inline void pack_columns(const float* data, const WeightsView* view, size_t begin,
+                                size_t end, PackedWeights packed) {
+  pack_block(data, view, 0, packed.depth, begin, end, packed);
+}

@@ -40,35 +40,46 @@ static size_t start_count(PackedWeights packed) {
   return block_count(packed) * packed.columns + 1;
 }
 
+/* One stage of the listing, which goes on where the one before it ended. */
 typedef struct {
-  GemmPlan gemm;
-  size_t capacity; /* In terms. */
+  PackedWeights packed;
+  Buffer panels, list;
+  size_t capacity;   /* In terms. */
+  size_t first, end; /* Among the starts. */
 } Listing;
 
 static void list_weights(const Task* task, size_t begin, size_t end) {
   (void)begin, (void)end;
-  const Listing* listing = task->args;
-  const PackedWeights packed = gemm_bind(task, &listing->gemm).weights;
-  PrunedWeights* list = buffer_data(task, listing->gemm.pruned);
-  uint32_t* starts = list->starts;
-  Term* terms = (Term*)(starts + start_count(packed));
-  uint32_t count = 0;
-  list->is_complete = false;
-  for (size_t block = 0; block < block_count(packed); block++) {
+  const Listing* job = task->args;
+  PackedWeights packed = job->packed;
+  packed.values = buffer_data(task, job->panels);
+  PrunedWeights* list = buffer_data(task, job->list);
+  Term* terms = (Term*)(list->starts + start_count(packed));
+  if (job->first == 0) list->is_complete = true, list->starts[0] = 0;
+  for (size_t index = job->first; index < job->end && list->is_complete; index++) {
+    const size_t block = index / packed.columns;
     const size_t first = block_start(packed, block), depth = block_start(packed, block + 1) - first;
-    for (size_t column = 0; column < packed.columns; column++) {
-      if (count + depth > listing->capacity) return;
-      *starts++ = count;
-      const float* weights = packed_at(packed, first, column);
-      for (size_t row = 0; row < depth; row++) {
-        /* A branch would be mispredicted. */
-        terms[count] = (Term){row * MOST_ROWS * sizeof(float), weights[row * NR]};
-        count += terms[count].weight != 0;
-      }
+    uint32_t count = list->starts[index];
+    list->is_complete = count + depth <= job->capacity;
+    if (!list->is_complete) return;
+    const float* weights = packed_at(packed, first, index % packed.columns);
+    for (size_t row = 0; row < depth; row++) {
+      /* A branch would be mispredicted. */
+      terms[count] = (Term){row * MOST_ROWS * sizeof(float), weights[row * NR]};
+      count += terms[count].weight != 0;
     }
+    list->starts[index + 1] = count;
   }
-  *starts = count;
-  list->is_complete = true;
+}
+
+static void add_listing_stages(StepBuilder* step, Listing job) {
+  enum { START_CYCLES = 2 * BLOCK_DEPTH };
+  const size_t starts = start_count(job.packed) - 1;
+  for (; job.first < starts; job.first = job.end) {
+    job.end = min_size(job.first + LONGEST_RANGE_CYCLES / START_CYCLES, starts);
+    step_add_serial(step, list_weights, STEP_KEEP(step, job),
+                    (uint64_t)(job.end - job.first) * START_CYCLES);
+  }
 }
 
 static size_t nonzero_percent(const float* values, size_t count) {
@@ -78,33 +89,32 @@ static size_t nonzero_percent(const float* values, size_t count) {
   return 100 * nonzero / SAMPLES;
 }
 
-void pruned_prepare(StepBuilder* step, GemmPlan* plan, const Operand* weights,
-                    const WeightsView* view) {
+Pruning pruned_prepare(StepBuilder* step, PackedWeights packed, Buffer panels,
+                       const Operand* weights, const WeightsView* view) {
   /* Measured: a fixed share of the dense cost, and each transpose in multiply-adds. */
   enum { FIXED_PERCENT = 14, TRANSPOSING_AN_INPUT = 6, TRANSPOSING_A_SUM = 5, SAMPLING_ERROR = 8 };
-  const PackedWeights packed = plan->unbound.weights;
+  const Pruning none = {.percent = MOST_SPARSE_PERCENT};
   /* Listing the nonzero weights costs more than a GEMM, so it is done only for a single matrix
    * that is kept between runs. */
   const float* values = step->kept_values[weights->buffer.slot];
-  if (values == NULL || weights->size != (uint64_t)packed.depth * packed.columns) return;
-  if (packed.depth == 0 || packed.depth % LANES != 0 || packed.columns < NR) return;
+  if (values == NULL || weights->size != (uint64_t)packed.depth * packed.columns) return none;
+  if (packed.depth == 0 || packed.depth % LANES != 0 || packed.columns < NR) return none;
   const size_t nonzero = nonzero_percent(values, weights->size);
   /* Wide layers break even when about half of the weights are zero. */
   const size_t percent = FIXED_PERCENT + nonzero * 4 / 3 +
                          100 * TRANSPOSING_AN_INPUT / packed.columns +
                          100 * TRANSPOSING_A_SUM / min_size(packed.depth, BLOCK_DEPTH);
-  if (!take_option(step, "pruned", percent < MOST_SPARSE_PERCENT)) return;
+  if (!take_option(step, "pruned", percent < MOST_SPARSE_PERCENT)) return none;
 
   const uint64_t capacity =
       (uint64_t)weights->size * (nonzero + SAMPLING_ERROR) / 100 + BLOCK_DEPTH;
   const PackingFormat format = {PACKED_PRUNED, NR, (size_t)capacity, *view};
-  plan->pruned = step_begin_packing(
+  const Buffer list = step_begin_packing(
       step, weights, &format, sizeof format,
       sizeof(PrunedWeights) + start_count(packed) * sizeof(uint32_t) + capacity * sizeof(Term));
-  plan->unbound.sparse_percent = percent;
-  const Listing listing = {*plan, (size_t)capacity};
-  step_add_serial(step, list_weights, STEP_KEEP(step, listing), 2 * (uint64_t)weights->size);
+  add_listing_stages(step, (Listing){packed, panels, list, (size_t)capacity, 0, 0});
   step_end_packing(step);
+  return (Pruning){list, percent};
 }
 
 typedef struct {
@@ -228,7 +238,7 @@ static bool multiply_rows(const Gemm* gemm, const ChannelOps* ops, Tile tile, Ge
       return false;
     block->is_first = first == 0;
     block->ops = next == packed.depth ? ops : NULL;
-    const uint32_t* starts = gemm->pruned->starts + index * packed.columns;
+    const uint32_t* starts = gemm->sparsity.pruned->starts + index * packed.columns;
     for (size_t column = tile.first_column; column < end; column += NR) {
       kernels[vectors - FEWEST_VECTORS](block, starts + column);
       store_panel(block, column, rows.out + column);
@@ -238,10 +248,10 @@ static bool multiply_rows(const Gemm* gemm, const ChannelOps* ops, Tile tile, Ge
 }
 
 size_t multiply_pruned(const Gemm* gemm, const ChannelOps* ops, Tile tile, GemmRows rows) {
-  if (tile.rows < FEWEST_VECTORS * LANES || !gemm->pruned->is_complete) return 0;
+  if (tile.rows < FEWEST_VECTORS * LANES || !gemm->sparsity.pruned->is_complete) return 0;
   tile.columns -= tile.columns % NR;
   Block block;
-  block.terms = (const Term*)(gemm->pruned->starts + start_count(gemm->weights));
+  block.terms = (const Term*)(gemm->sparsity.pruned->starts + start_count(gemm->weights));
   block.out_stride = stride_of(rows.out_stride);
   const size_t most = gemm->large_tiles ? MOST_VECTORS : MOST_VECTORS_OF_SMALL_TILE;
   for (size_t left = tile.rows; left != 0; left -= block.rows) {

@@ -141,7 +141,8 @@ static bool has_enough_zeros(Block* block, const Gemm* gemm, Tile tile, const fl
     const float* first = left + tile.rows * quarters / 4 * stride;
     kept += list_terms(&block->terms, 0, first, first + stride, depth, NULL);
   }
-  return 100 * kept / (2 * depth) + overhead(tile.rows, depth, tile.columns) < gemm->sparse_percent;
+  return 100 * kept / (2 * depth) + overhead(tile.rows, depth, tile.columns) <
+         gemm->sparsity.percent;
 }
 
 static void list_block(Block* block, const float* left, size_t stride) {

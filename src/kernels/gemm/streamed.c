@@ -112,11 +112,3 @@ void streamed_prepare(StepBuilder* step, const Streamed* product) {
   const bool is_direct = product->rows <= MOST_DIRECT_ROWS && !product->is_transposed;
   (is_direct ? direct_prepare : blocks_prepare)(step, product);
 }
-
-bool saves_memory_by_streaming(const StepBuilder* step, const Operand* weights, bool are_many) {
-  /* A full cache may be another model's doing, so small layers stay packed then. */
-  enum { FEWEST_WEIGHTS = 1 << 14, FEWEST_WITH_FULL_CACHE = 1 << 18 };
-  if (step->kept_values[weights->buffer.slot] == NULL) return false;
-  if (are_many) return weights->size >= FEWEST_WEIGHTS;
-  return step->engine->is_short_of_packings && weights->size >= FEWEST_WITH_FULL_CACHE;
-}

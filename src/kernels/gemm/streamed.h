@@ -20,10 +20,6 @@ enum {
   MOST_DIRECT_ROWS = 15,
 };
 
-/* Whether to keep no packed copy of some weights, because those of the plan `are_many` or the cache
- * is full. Streaming takes longer for many rows, and less time for a few. */
-bool saves_memory_by_streaming(const StepBuilder* step, const Operand* weights, bool are_many);
-
 void streamed_prepare(StepBuilder* step, const Streamed* product);
 
 /* What the two forms share. */

@@ -28,6 +28,13 @@ static uint64_t cycles_of(const Gemm* gemm, size_t rows, size_t columns) {
   return rows * gemm_row_cycles((GemmShape){gemm->weights.depth, columns, run});
 }
 
+/* How many rows of a grain of columns one item can have. */
+static size_t affordable_rows(const Gemm* gemm) {
+  const size_t columns = min_size(gemm->weights.columns, COLUMN_GRAIN);
+  const size_t rows = (size_t)(LONGEST_RANGE_CYCLES / (cycles_of(gemm, 1, columns) + 1));
+  return rows >= ROW_GRAIN ? rows - rows % ROW_GRAIN : max_size(rows, 1);
+}
+
 TileGrid tile_grid(const Gemm* gemm, size_t matrices, size_t rows) {
   enum { FEWEST_RANGE_COLUMNS = 8 * COLUMN_GRAIN };
   const size_t columns = gemm->weights.columns, tile_rows = next_tile_rows(gemm, rows);
@@ -36,7 +43,7 @@ TileGrid tile_grid(const Gemm* gemm, size_t matrices, size_t rows) {
   const bool has_few_rows = columns > rows && matrices == 1;
   if (has_few_rows || cycles_of(gemm, tile_rows, columns) > LONGEST_RANGE_CYCLES) {
     const bool all_fit = cycles_of(gemm, rows, FEWEST_RANGE_COLUMNS) <= LONGEST_RANGE_CYCLES;
-    grid.item_rows = all_fit ? rows : tile_rows;
+    grid.item_rows = all_fit ? rows : min_size(tile_rows, affordable_rows(gemm));
     grid.item_columns = COLUMN_GRAIN;
   }
   grid.down = divide_up(rows, grid.item_rows);

@@ -1,6 +1,8 @@
 #include "kernels/gemm/unrolled.h"
 
+#include "kernels/gemm/tiles.h"
 #include "kernels/gemm/xnnpack.h"
+#include "kernels/paths.h"
 #include "kernels/registers.h"
 #include "kernels/simd.h"
 
@@ -291,15 +293,17 @@ static Panels panels_of(const Gemm* gemm, const ChannelOps* ops, Tile block, siz
   };
 }
 
-size_t multiply_unrolled(const Gemm* gemm, const ChannelOps* ops, const ResidualOps* residual_ops,
-                         Tile block, size_t next_columns, GemmRows rows) {
+/* The block is whole panels, or less than one. `residual_ops` needs whole ones, or is NULL. The
+ * weights of the `next_columns` after the block, which must be no wider, are prefetched. */
+static void multiply_block(const Gemm* gemm, const ChannelOps* ops, const ResidualOps* residual_ops,
+                           Tile block, size_t next_columns, GemmRows rows) {
   if (residual_ops == NULL && block.rows == 1 && block.columns >= ROW_COLUMNS) {
     Panels first = panels_of(gemm, ops, block, 1, rows.out_stride);
     first.columns -= first.columns % ROW_COLUMNS;
     unrolled_row(&first, rows.left, rows.out + block.first_column);
     block.first_column += first.columns;
     block.columns -= first.columns;
-    if (block.columns == 0) return 1;
+    if (block.columns == 0) return;
   }
   Panels panels = panels_of(gemm, ops, block, 1, rows.out_stride);
   panels.left_stride = stride_of(rows.left_stride);
@@ -307,7 +311,8 @@ size_t multiply_unrolled(const Gemm* gemm, const ChannelOps* ops, const Residual
   if (block.columns < NR) {
     GroupKernel* kernel = block.columns <= LANES ? unrolled_half_panel : unrolled_partial_panel;
     kernel(&panels, block.rows / MR, rows.left, out);
-    return block.rows - block.rows % MR;
+    xnnpack_block(gemm, ops, block, block.rows - block.rows % MR, rows);
+    return;
   }
   if (residual_ops != NULL) {
     panels.residual_ops = *residual_ops;
@@ -330,17 +335,64 @@ size_t multiply_unrolled(const Gemm* gemm, const ChannelOps* ops, const Residual
                                  out + row * rows.out_stride);
     row += groups * height;
   }
-  return block.rows;
 }
 
-size_t multiply_unrolled_indirect(const Gemm* gemm, const ChannelOps* ops, Tile block,
-                                  const RowGroup* left, size_t runs, float* out,
-                                  size_t out_stride) {
-  const Panels panels = panels_of(gemm, ops, block, runs, out_stride);
-  if (panels.run_length < UNROLLED_TERMS) return 0;
-  for (size_t row = 0; row < block.rows; row += MR, left++) {
-    IndirectKernel* kernel = indirect_kernels[min_size(MR, block.rows - row) - 1];
-    kernel(&panels, left, out + row * out_stride + block.first_column);
+/* The first columns whose weights fit the cache together. A partial last panel goes alone. */
+static Tile first_block(const Gemm* gemm, Tile tile) {
+  tile = first_columns(tile, gemm->block_columns);
+  if (tile.columns > NR) tile.columns -= tile.columns % NR;
+  return tile;
+}
+
+void multiply_unrolled(const Gemm* gemm, const Epilogue* epilogue, Tile tile, GemmRows rows) {
+  if (gemm->weights.depth < UNROLLED_TERMS) {
+    multiply_by_xnnpack(gemm, epilogue, tile, rows);
+    return;
   }
-  return block.rows;
+  const UnrolledOptions* options = &gemm->unrolled;
+  const ResidualOps* residual_ops = options->residual_in_registers ? &epilogue->residual_ops : NULL;
+  const bool prefetches = options->prefetches && tile.rows > MR;
+  for (Tile rest = tile; rest.columns != 0;) {
+    Tile block = first_block(gemm, rest);
+    /* Nothing prefetches the first block, so blocks are narrow where the rows stay in cache. */
+    if (prefetches && tile.rows <= options->cached_rows) block = first_columns(block, COLUMN_GRAIN);
+    rest = after_columns(rest, block.columns);
+    const size_t next_columns = prefetches ? min_size(rest.columns, block.columns) : 0;
+    multiply_block(gemm, &epilogue->channel_ops, residual_ops, block, next_columns, rows);
+  }
+  if (residual_ops == NULL) epilogue_run_program(epilogue, tile, rows.out, rows.out_stride);
+}
+
+void multiply_indirect_unrolled(const Gemm* gemm, const Epilogue* epilogue, Tile tile,
+                                IndirectRows rows) {
+  const ChannelOps* ops = &epilogue->channel_ops;
+  for (Tile rest = tile, block; rest.columns != 0; rest = after_columns(rest, block.columns)) {
+    block = first_block(gemm, rest);
+    const Panels panels = panels_of(gemm, ops, block, rows.runs, rows.out_stride);
+    if (block.columns < NR || panels.run_length < UNROLLED_TERMS) {
+      xnnpack_indirect_block(gemm, ops, block, rows);
+      continue;
+    }
+    for (size_t row = 0; row < block.rows; row += MR) {
+      IndirectKernel* kernel = indirect_kernels[min_size(MR, block.rows - row) - 1];
+      kernel(&panels, &rows.groups[row / MR],
+             rows.out + row * rows.out_stride + block.first_column);
+    }
+  }
+  epilogue_run_program(epilogue, tile, rows.out, rows.out_stride);
+}
+
+UnrolledOptions choose_unrolled_options(StepBuilder* step, const Gemm* gemm,
+                                        const EpiloguePlan* epilogue) {
+  if (gemm->kernel->multiply != multiply_unrolled) return (UnrolledOptions){0};
+  const PackedWeights weights = gemm->weights;
+  UnrolledOptions options = {.cached_rows = step->engine->l2_bytes / sizeof(float) / weights.depth};
+  /* With few channels, a second pass over the tile costs up to a fifth of the GEMM. */
+  options.residual_in_registers = (epilogue->residual.slot || epilogue->slopes.slot) &&
+                                  weights.columns % NR == 0 &&
+                                  take_option(step, "residual_in_registers", true);
+  /* The first rows of a tile would wait for weights that outgrow the cache, and the others would
+   * leave the memory idle. With 16 rows that is a seventh of the time. */
+  options.prefetches = take_option(step, "prefetch", weights.columns > gemm->block_columns);
+  return options;
 }

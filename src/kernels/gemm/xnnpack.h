@@ -1,6 +1,7 @@
 /* Which of XNNPACK's GEMM microkernels this binary uses. cmake/xnnpack.cmake builds them. */
 #pragma once
 
+#include "kernels/gemm/gemm.h"
 #include "kernels/gemm/xnnpack_params.h"
 #include "kernels/microkernels.h"
 
@@ -9,6 +10,13 @@ typedef struct XnnpackKernels {
   xnn_f32_igemm_minmax_ukernel_fn indirect;
   size_t mr, nr;
 } XnnpackKernels;
+
+DirectLoop multiply_by_xnnpack;
+IndirectLoop multiply_indirect_by_xnnpack;
+
+/* Both compute some columns whose weights fit the cache together, the first from `row` on. */
+void xnnpack_block(const Gemm* gemm, const ChannelOps* ops, Tile block, size_t row, GemmRows rows);
+void xnnpack_indirect_block(const Gemm* gemm, const ChannelOps* ops, Tile block, IndirectRows rows);
 
 #define XNNPACK_KERNELS(name, mr, nr) \
   { xnn_f32_gemm_minmax_ukernel_##name, xnn_f32_igemm_minmax_ukernel_##name, mr, nr }
