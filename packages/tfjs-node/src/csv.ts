@@ -81,6 +81,10 @@ function* withoutBlanks(rows: Iterable<string>, delimiter: string): Generator<st
   }
 }
 
+function* nonEmpty(rows: Iterable<string>): Generator<string> {
+  for (const row of rows) if (row) yield row;
+}
+
 function checkCommas(header: string, name: string): void {
   const unquoted = header.replace(/"[^"]*"/g, '');
   const least = Math.max(1, countOf(',', unquoted));
@@ -113,7 +117,7 @@ export const csv: typeof data.csv = (source, config) => {
     const bytes = await readText(source, name);
     const rows = () => withoutBlanks(rowsOf(linesOf(bytes), parser, name), delimiter);
     if (parser.hasHeader) {
-      const [header = '', next = ''] = rows();
+      const [header = '', next = ''] = nonEmpty(rows());
       if (assumesCommas) checkCommas(header, name);
       checkNoTitle(parser.parseRow(header, false), parser.parseRow(next, false), name);
     }
