@@ -2,46 +2,23 @@
 import { copyFileSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'esbuild';
+import { buildCodecs } from './lib/codecs.js';
 import { main, run } from './lib/commands.js';
 import { manifest, root } from './lib/paths.js';
 
 const folder = join(root, 'packages/tfjs-node');
 const { dependencies } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
 
-/** The glue would add ImageData to the host's globals, by which libraries detect a browser. */
-const gluePreface = `/*! Emscripten's glue for MozJPEG, from @jsquash/jpeg (Apache-2.0), with its globals replaced. */
-const globalThis = { Uint8Array, Uint8ClampedArray, ImageData: class { constructor(data) { this.data = data; } } };
-const self = undefined;
-let moduleUrl = '';
-`;
-
-/** MozJPEG's glue is an ES module, which CommonJS cannot load synchronously on every Node. */
-const bundleMozJpegGlue = {
-  name: 'mozjpeg-glue',
-  setup(bundler) {
-    const filter = /mozjpeg_(dec|enc)\.js$/;
-    bundler.onResolve({ filter }, ({ path }) => ({ path: join(root, 'node_modules', path) }));
-    bundler.onLoad({ filter }, ({ path }) => ({
-      contents: gluePreface + readFileSync(path, 'utf8').replaceAll('import.meta.url', 'moduleUrl'),
-    }));
-  },
-};
-
-/** The package uses the backend's private hook, and the glue fits one version of its binaries. */
-function checkPinnedVersions() {
-  const built = {
-    [manifest.name]: manifest.version,
-    '@jsquash/jpeg': manifest.devDependencies['@jsquash/jpeg'],
-  };
-  for (const [name, version] of Object.entries(built)) {
-    if (dependencies[name] !== version) {
-      throw new Error(`packages/tfjs-node/package.json must depend on exactly ${name}@${version}`);
-    }
+/** The package uses the backend's private hook. */
+function checkPinnedBackend() {
+  const { name, version } = manifest;
+  if (dependencies[name] !== version) {
+    throw new Error(`packages/tfjs-node/package.json must depend on exactly ${name}@${version}`);
   }
 }
 
 await main(async () => {
-  checkPinnedVersions();
+  checkPinnedBackend();
   const outdir = join(folder, 'dist');
   rmSync(outdir, { recursive: true, force: true });
   // One CommonJS file serves `import` too, so that no app starts two backends.
@@ -53,8 +30,8 @@ await main(async () => {
     packages: 'external',
     platform: 'node',
     target: 'node20',
-    plugins: [bundleMozJpegGlue],
   });
+  await buildCodecs(outdir);
   const tsc = join(root, 'node_modules/typescript/bin/tsc');
   const emit = ['--noEmit', 'false', '--declaration', '--emitDeclarationOnly', '--outDir', outdir];
   run(process.execPath, [tsc, '--project', folder, ...emit, '--noCheck']);

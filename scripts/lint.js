@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { runChecks } from './lib/checks.js';
 import { configureTests } from './lib/cmake.js';
+import { codecsProject, configureCodecs } from './lib/codecs.js';
 import { main, run } from './lib/commands.js';
 import { generateSources } from './lib/generate.js';
 import { checkIncludes } from './lib/layers.js';
@@ -12,23 +13,29 @@ import { filesIn, root } from './lib/paths.js';
 import { publishingChecks } from './lib/publishing.js';
 import { emscriptenSetting } from './lib/toolchain.js';
 
-const cFiles = ['src', 'tests', 'cmake'].flatMap(filesIn).filter((file) => /\.[ch]$/.test(file));
+const cFilesIn = (...folders) => folders.flatMap(filesIn).filter((file) => /\.[ch]$/.test(file));
+const backendFiles = cFilesIn('src', 'tests', 'cmake');
+const codecFiles = cFilesIn(codecsProject);
+const cFiles = [...backendFiles, ...codecFiles];
 
-/** The build's own flags, and what emcc adds. SIMD128, as clang-tidy 14 knows no relaxed SIMD. */
-async function tidyArguments() {
-  const folder = await configureTests('simd128');
+/** The arguments for each file: the flags of its build in `folder`, and what emcc adds. */
+async function tidyJobs(folder, files) {
   const sysroot = join(await emscriptenSetting('CACHE'), 'sysroot');
   const added = ['--target=wasm32-unknown-emscripten', `--sysroot=${sysroot}`];
-  return ['--quiet', '-p', folder, ...added.map((flag) => `--extra-arg=${flag}`)];
+  const args = ['--quiet', '-p', folder, ...added.map((flag) => `--extra-arg=${flag}`)];
+  return files.filter((file) => file.endsWith('.c')).map((file) => [...args, file]);
 }
 
 async function tidy() {
-  const args = await tidyArguments();
-  const queue = cFiles.filter((file) => file.endsWith('.c'));
+  const queue = [
+    // SIMD128, as clang-tidy 14 knows no relaxed SIMD.
+    ...(await tidyJobs(await configureTests('simd128'), backendFiles)),
+    ...(await tidyJobs(await configureCodecs({ sanitized: true }), codecFiles)),
+  ];
   const findings = [];
   const work = async () => {
-    for (let file = queue.pop(); file !== undefined; file = queue.pop()) {
-      await promisify(execFile)('clang-tidy', [...args, file], { cwd: root }).catch((error) =>
+    for (let args = queue.pop(); args !== undefined; args = queue.pop()) {
+      await promisify(execFile)('clang-tidy', args, { cwd: root }).catch((error) =>
         findings.push(error.stdout || error.message),
       );
     }

@@ -23,6 +23,7 @@ const slowSuites = [
   'git-install',
   'libraries',
   'tfjs-node',
+  'codecs',
 ];
 
 const onStdout = { stdio: 'inherit' };

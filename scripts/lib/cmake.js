@@ -8,13 +8,13 @@ import { unlessStamped } from './stamp.js';
 import { emscriptenSetting, nodeWithRelaxedSimd, toolchainEnvironment } from './toolchain.js';
 
 /** Configures build/NAME with the given CMake variables, if they changed, and returns its path. */
-export async function configure(name, variables) {
+export async function configure(name, variables, project = root) {
   const env = await toolchainEnvironment();
   const folder = join(root, 'build', name);
   const all = { CMAKE_BUILD_TYPE: 'Release', TFX_SOURCES_DIR: await sourcesFolder(), ...variables };
   const generator = probe('ninja', ['--version'], { env }) ? 'Ninja' : 'Unix Makefiles';
   const definitions = Object.entries(all).map(([variable, value]) => `-D${variable}=${value}`);
-  const args = ['cmake', '-S', root, '-B', folder, '-G', generator, ...definitions];
+  const args = ['cmake', '-S', project, '-B', folder, '-G', generator, ...definitions];
   const compiler = await emscriptenSetting('EMSCRIPTEN_ROOT');
   await unlessStamped(join(folder, 'configured'), [compiler, ...args].join(), () => {
     // CMake's cache would hold on to an earlier compiler or generator.

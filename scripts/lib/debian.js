@@ -31,8 +31,8 @@ function privateApt(folder, settings = []) {
 }
 
 /**
- * Returns a function that downloads the upstream tarball of a source package of Debian 13 into
- * `folder`, and returns its path.
+ * Returns a function that downloads a source package of Debian 13 into `folder`, and returns the
+ * paths of the upstream tarball and of Debian's own, which holds the patches.
  */
 export function debianSourceFetcher(mirror, folder) {
   mkdirSync(join(folder, 'parts'), { recursive: true });
@@ -43,9 +43,14 @@ export function debianSourceFetcher(mirror, folder) {
     `Dir::Etc::SourceParts=${join(folder, 'parts')}`,
   ]);
   return (name) => {
-    apt('source', '--download-only', '--tar-only', name);
-    const isTarball = (file) => file.startsWith(`${name}_`) && file.includes('.orig.tar.');
-    return join(folder, readdirSync(folder).find(isTarball));
+    apt('source', '--download-only', '--only-source', name);
+    const files = readdirSync(folder).filter((file) => file.startsWith(`${name}_`));
+    const pathOf = (kind) =>
+      join(
+        folder,
+        files.find((file) => file.includes(`.${kind}.tar.`)),
+      );
+    return { upstream: pathOf('orig'), debian: pathOf('debian') };
   };
 }
 

@@ -12,17 +12,23 @@ export function emscriptenLicence(emscriptenRoot) {
   return found;
 }
 
-/** Gathers the licences of all that the binaries link, from the sources that they were built of. */
-export async function writeNotices() {
-  const sources = await sourcesFolder();
+/**
+ * Gathers the licences of all that a package's binaries link, from the sources that they were built
+ * of. `more` adds pairs of a title and a text.
+ */
+export async function writeNotices(folder = join(root, 'dist'), linked = libraries, more = []) {
+  const sources = await sourcesFolder(linked);
   const emscripten = await emscriptenSetting('EMSCRIPTEN_ROOT');
   const licences = [
-    ...libraries.map(({ name, repository }) => [repository, join(sources, name, 'LICENSE')]),
+    ...linked.flatMap(({ name, repository, licences = ['LICENSE'] }) =>
+      licences.map((file) => [repository, join(sources, name, file)]),
+    ),
     ['Emscripten', emscriptenLicence(emscripten)],
     ['musl', join(emscripten, 'system/lib/libc/musl/COPYRIGHT')],
     ['compiler-rt', join(emscripten, 'system/lib/compiler-rt/LICENSE.TXT')],
   ];
-  const sections = licences.map(([title, file]) => `== ${title} ==\n\n${readFileSync(file)}`);
+  const texts = [...more, ...licences.map(([title, file]) => [title, readFileSync(file)])];
+  const sections = texts.map(([title, text]) => `== ${title} ==\n\n${text}`);
   const preface = 'The WebAssembly binaries in this package contain the following software.\n';
-  writeFileSync(join(root, 'dist/THIRD_PARTY_NOTICES.txt'), [preface, ...sections].join('\n'));
+  writeFileSync(join(folder, 'THIRD_PARTY_NOTICES.txt'), [preface, ...sections].join('\n'));
 }

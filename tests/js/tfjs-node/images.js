@@ -1,10 +1,11 @@
-// The codecs, against sharp's libjpeg, libpng and GIF decoder, and against files of known pixels.
+// What tensorflow.js leaves out: the codecs against sharp and files of known pixels, and their errors.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { GifWriter } from 'omggif';
 import sharp from 'sharp';
-import { tf } from './app.js';
-import { bmp, png } from './image-files.js';
+import { codeUnder } from '../support/doc-steps.js';
+import { drawnImages } from '../support/drawn-images.js';
+import { bmp, gif, jpeg, png } from '../support/image-files.js';
+import { inApp, tf } from './app.js';
 
 const { decodeBmp, decodeGif, decodeImage, decodeJpeg, decodePng, encodeJpeg, encodePng } = tf.node;
 const [height, width] = [21, 35];
@@ -24,6 +25,13 @@ async function reference(file, channels) {
   const kept = [[0], [0, 3], [0, 1, 2], [0, 1, 2, 3]][channels - 1];
   return rgba.filter((_, at) => kept.includes(at % 4));
 }
+
+/** sharp takes libjpeg's accurate transform, where TensorFlow's default is the fast one. */
+const accurately = (file, channels) =>
+  decodeJpeg(file, channels, 1, true, false, 1, 'INTEGER_ACCURATE');
+
+const drawn = drawnImages();
+const drawnOf = (pattern) => drawn.filter(({ name }) => pattern.test(name));
 
 function assertPixels(tensor, shape, expected, tolerance = 0) {
   assert.deepEqual([tensor.shape, tensor.dtype], [shape, 'int32']);
@@ -49,11 +57,11 @@ for (const [kind, image, channels] of [
     const file = await image.toBuffer();
     for (const wanted of [0, 3, 4]) {
       const given = wanted || channels;
-      assertPixels(decodeImage(file, wanted), [height, width, given], await reference(file, given));
+      assertPixels(accurately(file, wanted), [height, width, given], await reference(file, given));
     }
     const padded = new Uint8Array([0, ...file, 13, 10]).subarray(1);
-    for (const decode of [decodeJpeg, decodePng]) {
-      assertPixels(decode(padded), [height, width, channels], await reference(file, channels));
+    for (const decode of [decodeImage, decodePng, decodeBmp]) {
+      assertPixels(decode(padded), [height, width, channels], decodeJpeg(file).dataSync());
     }
   });
 }
@@ -67,24 +75,56 @@ test('a CMYK JPEG gives each colour as its ink times the black', async () => {
   assertPixels(decodeJpeg(file), [8, 8, 3], Array(64).fill(rgb).flat(), 2);
 });
 
-test('PNG samples of 16 bits and of 2 become 8, and a transparent colour stays', () => {
-  const deep = png({ width: 1, depth: 16, type: 2, row: [1, 255, 128, 0, 255, 255] });
-  assert.deepEqual(decodePng(deep).arraySync(), [[[1, 128, 255]]]);
-  const shallow = png({ width: 4, depth: 2, type: 0, row: [0b00011011], transparent: [0, 2] });
-  assert.deepEqual([...decodePng(shallow).dataSync()], [0, 85, 170, 255]);
-  const keyed = png({
-    width: 2,
-    type: 2,
-    row: [9, 8, 7, 1, 2, 3],
-    transparent: [0, 9, 0, 8, 0, 7],
-  });
-  assert.deepEqual([...decodePng(keyed).dataSync()], [9, 8, 7, 1, 2, 3]);
-  assert.deepEqual([...decodePng(keyed, 4).dataSync()], [9, 8, 7, 0, 1, 2, 3, 255]);
+test('one channel is the luma, also where TensorFlow gives indices or refuses', () => {
+  const files = drawnOf(/^BMP|CMYK|YCCK|^PNG palette(?!.*(gAMA|sRGB))/);
+  for (const { bytes } of files) {
+    const colour = decodeImage(bytes, 3);
+    const luma = colour.mul([0.299, 0.587, 0.114]).sum(2, true);
+    assertPixels(decodeImage(bytes, 1), luma.shape, luma.dataSync(), 1.01);
+  }
 });
 
-test('one channel is the luma', () => {
-  const file = png({ width: 4, type: 2, row: [255, 0, 0, 0, 255, 0, 0, 0, 255, 255, 255, 255] });
-  assert.deepEqual([...decodeImage(file, 1).dataSync()], [76, 150, 29, 255]);
+test('a file without alpha is opaque, whatever its depth', () => {
+  for (const { bytes } of drawnOf(/^JPEG|^PNG (grey|palette) \d(?!.*tRNS)|^BMP (1|4|8|16|24) /)) {
+    const opaque = decodeImage(bytes, 3).pad(
+      [
+        [0, 0],
+        [0, 0],
+        [0, 1],
+      ],
+      255,
+    );
+    assertPixels(decodeImage(bytes, 4), opaque.shape, opaque.dataSync());
+  }
+});
+
+test('a PNG decodes despite a bad checksum or a wrong length in a chunk that it can spare', () => {
+  const chunks = { gAMA: [0, 0, 1, 0], PLTE: [1, 2, 3, 4, 5, 6], tRNS: [9, 9, 9], zTXt: [7] };
+  const file = png({ width: 2, type: 3, rows: [[0, 1, 0]], chunks });
+  file[file.indexOf('gAMA') + 8] ^= 1;
+  assertPixels(decodePng(file), [1, 2, 3], [4, 5, 6, 1, 2, 3]);
+});
+
+test('a BMP has the colours of its palette, with or without run lengths', () => {
+  for (const { bytes, rgb } of drawnOf(/^BMP.*palette/)) {
+    assert.deepEqual([...decodeBmp(bytes).dataSync()], rgb);
+  }
+  // A run of three alternating pixels, a move down and to the right, and a run past the row's end.
+  const codes = [3, 0x12, 0, 2, 0, 1, 9, 0x22, 0, 1];
+  const file = bmp({ width: 4, height: 2, bits: 4, palette: [0, 0x050505, 0x070707], codes });
+  assertPixels(decodeBmp(file), [2, 4, 1], [0, 0, 0, 7, 5, 7, 5, 0]);
+});
+
+test("a BMP's masks say where its colours lie", () => {
+  for (const [bits, masks, headerSize, row, expected] of [
+    [16, [], 40, [0x1f, 0x40], [132, 0, 255]],
+    [16, [0xf800, 0x7e0, 0x1f], 40, [0xe0, 0x0f], [8, 255, 0]],
+    [32, [0xff, 0xff00, 0xff0000], 40, [1, 2, 3, 4], [1, 2, 3, 255]],
+    [32, [0xff000000, 0xff0000, 0xff00, 0xff], 124, [1, 2, 3, 4], [4, 3, 2, 1]],
+  ]) {
+    const file = bmp({ width: 1, height: 1, bits, masks, headerSize, rows: [row] });
+    assertPixels(decodeBmp(file), [1, 1, expected.length], expected);
+  }
 });
 
 test('decodes a BMP from the bottom or the top, with a palette or 32 bits', () => {
@@ -98,7 +138,7 @@ test('decodes a BMP from the bottom or the top, with a palette or 32 bits', () =
     [{ width: 1, height: -2, bits: 24, rows }, 3, [3, 2, 1, 6, 5, 4]],
     [{ ...size, bits: 8, rows: [[0], [1]], palette: [0x010203, 0x040506] }, 3, [4, 5, 6, 1, 2, 3]],
     [{ ...size, bits: 1, rows: [[0], [128]], palette: [0, 0xffffff] }, 1, [255, 0]],
-    [{ ...size, bits: 32, rows, headerSize: 124 }, 4, [6, 5, 4, 255, 3, 2, 1, 255]],
+    [{ ...size, bits: 32, rows, headerSize: 124 }, 4, [6, 5, 4, 0, 3, 2, 1, 0]],
   ]) {
     assertPixels(decodeBmp(bmp(file)), [2, 1, channels], expected);
   }
@@ -109,78 +149,161 @@ test('decodes a BMP from the bottom or the top, with a palette or 32 bits', () =
   );
 });
 
-function animation(size = 3) {
-  const bytes = [];
-  const writer = new GifWriter(bytes, size, size, { palette: [0, 0xff0000, 0x00ff00, 0x0000ff] });
-  writer.addFrame(0, 0, 3, 2, [1, 1, 1, 1, 1, 1], { disposal: 1 });
-  writer.addFrame(1, 1, 2, 1, [2, 0], { transparent: 0, disposal: 3 });
-  writer.addFrame(0, 0, 1, 2, [3, 3], { transparent: 0, disposal: 2 });
-  writer.addFrame(2, 2, 1, 1, [2], { transparent: 0 });
-  return Uint8Array.from(bytes.slice(0, writer.end()));
-}
+const greys = [0, 0x010101, 0x020202, 0x030303];
 
-test("a GIF's frames are drawn over each other as sharp draws them", async () => {
-  const file = animation();
-  const frames = await sharp(file, { animated: true }).removeAlpha().raw().toBuffer();
-  assertPixels(decodeGif(file), [4, 3, 3, 3], frames);
-  assertPixels(decodeImage(file, 3), [4, 3, 3, 3], frames);
-  assertPixels(decodeImage(file, 0, 'int32', false), [3, 3, 3], frames.subarray(0, 27));
-  assert.throws(() => decodePng(file), /GIF of 4 frames. Use decodeGif/);
+const animation = (size = 3) =>
+  gif({
+    width: size,
+    height: size,
+    palette: greys,
+    frames: [1, 2, 3, 1].map((index) => ({ rows: [[index, 0]] })),
+  });
+
+test("a GIF's frames are cleared and undone as sharp does it", async () => {
+  for (const { bytes } of drawnOf(/^GIF.*disposals/)) {
+    const frames = decodeGif(bytes);
+    // sharp fills a cleared frame that has no transparency with the background, unlike browsers.
+    const blackened = Buffer.from(bytes);
+    blackened.fill(0, 13, 16);
+    const shown = sharp(blackened, { animated: true }).flatten({ background: 'black' });
+    assertPixels(decodeGif(blackened), frames.shape, await shown.raw().toBuffer());
+  }
 });
 
-test("a JPEG's ratio averages blocks, and leaves no other tensor", async () => {
-  const file = await picture().jpeg().toBuffer();
-  const full = decodeJpeg(file);
-  const before = tf.memory().numTensors;
-  const small = decodeJpeg(file, 0, 8);
-  assert.deepEqual([small.shape, tf.memory().numTensors], [[3, 5, 3], before + 1]);
-  const meanOf = (start, size) => full.slice(start, size).mean([0, 1]).dataSync();
-  assertPixels(small.slice([0, 0], [1, 1]), [1, 1, 3], meanOf([0, 0], [8, 8]).map(Math.round), 1);
-  assertPixels(small.slice([2, 4]), [1, 1, 3], meanOf([16, 32], [5, 3]).map(Math.round), 1);
+test('a GIF gives all its frames or the first, and a still picture is one frame', () => {
+  const frames = decodeGif(animation());
+  assertPixels(decodeImage(animation(), 3), [4, 3, 3, 3], frames.dataSync());
+  const first = frames.dataSync().subarray(0, 27);
+  assertPixels(decodeImage(animation(), 0, 'int32', false), [3, 3, 3], first);
+  assert.throws(() => decodePng(animation()), /GIF of 4 frames. Use decodeGif/);
+  assertPixels(decodeGif(png({ width: 1, type: 0, rows: [[0, 9]] })), [1, 1, 1, 3], [9, 9, 9]);
 });
 
-test('a picture past the limit is refused by its header', async () => {
-  const jpeg = await picture().jpeg().toBuffer();
-  jpeg.writeUInt32BE(20000 * 65537, jpeg.indexOf('ffc0', 0, 'hex') + 5);
-  const huge = { width: 20000, height: 20000 };
-  for (const file of [
-    jpeg,
-    png({ ...huge, type: 0, row: [] }),
-    bmp({ ...huge, bits: 24, rows: [] }),
-  ]) {
+test('a GIF needs no trailer and no screen size, and may have any extension', () => {
+  const [plainText, unknown] = [
+    [0x21, 1, 2, 7, 7, 1, 65, 0],
+    [0x21, 0x42, 0],
+  ];
+  const frames = [
+    { rows: [[1, 2]], transparent: 3, before: unknown },
+    { rows: [[3]], before: plainText },
+    { left: 2, rows: [[1]] },
+  ];
+  const file = gif({ width: 0, height: 0, palette: greys, frames }).subarray(0, -1);
+  const expected = [1, 2, 3, 2, 3, 2].flatMap((grey) => [grey, grey, grey]);
+  assertPixels(decodeGif(file), [3, 1, 2, 3], expected);
+});
+
+const flatJpeg = (size) => jpeg({ ...size, sampling: [[1, 1]], nextBlock: () => [72] });
+
+test('tryRecoverTruncated gives the rows that a JPEG has, and grey for the rest', () => {
+  const file = flatJpeg({ width: 8, height: 80 }).subarray(0, -12);
+  const column = decodeJpeg(file, 1, 8, true, true).dataSync();
+  assert.deepEqual([...column.slice(0, 5)], Array(5).fill(200));
+  assert.deepEqual([...column.slice(6)], Array(4).fill(128));
+});
+
+test('a header that claims more pixels than the file can hold is refused at once', () => {
+  const lying = flatJpeg({ width: 8, height: 8 });
+  lying.writeUInt32BE(4000 * 65537, lying.indexOf('ffc0', 0, 'hex') + 5);
+  const size = { width: 4000, height: 4000, rows: [] };
+  for (const file of [lying, png({ ...size, type: 0 }), bmp({ ...size, bits: 24 })]) {
+    assert.throws(
+      () => decodeImage(file),
+      /its header is wrong: \d+ bytes cannot hold 4000 × 4000/,
+    );
+  }
+});
+
+test('a picture past the limit is refused by its header', () => {
+  const photo = flatJpeg({ width: 8, height: 8 });
+  photo.writeUInt32BE(20000 * 65537, photo.indexOf('ffc0', 0, 'hex') + 5);
+  const huge = { width: 20000, height: 20000, rows: [] };
+  for (const file of [photo, png({ ...huge, type: 0 }), bmp({ ...huge, bits: 24 })]) {
     assert.throws(() => decodeImage(file), /20000 × 20000 pixels, and the limit is 128 million/);
   }
   assert.throws(() => decodeGif(animation(6000)), /4 frames of 6000 × 6000 pixels, and the limit/);
+  assert.throws(() => decodePng(png({ width: 2e6, type: 0, rows: [] })), /for a side is 1000000/);
 });
 
-test('a file that cannot be read is told why, and the next one works', async () => {
-  const [jpeg, goodPng] = await Promise.all([
+test('a file that cannot be read is told why, leaves no tensor, and the next one works', async () => {
+  const [photo, goodPng] = await Promise.all([
     picture().jpeg().toBuffer(),
     picture().png().toBuffer(),
   ]);
-  const twelveBits = Buffer.from(jpeg);
-  twelveBits[jpeg.indexOf('ffc0', 0, 'hex') + 4] = 12;
+  const twelveBits = Buffer.from(photo);
+  twelveBits[photo.indexOf('ffc0', 0, 'hex') + 4] = 12;
+  const scan = [0xff, 0xda, 0, 8, 1, 1, 0, 0, 0, 0];
+  const progressive = await picture().jpeg({ progressive: true }).toBuffer();
+  const manyScans = Buffer.from([...progressive.subarray(0, -2), ...Array(600).fill(scan).flat()]);
+  const pixel = { width: 1, height: 1 };
+  const expected = decodeImage(photo).dataSync();
+  const held = () => [tf.memory().numTensors, tf.backend().numDataIds(), tf.memory().tensorBytes];
   for (const [file, message] of [
-    [jpeg.subarray(0, -40), /JPEG: the file is cut off.*tryRecoverTruncated/],
-    [jpeg.subarray(0, 30), /JPEG: the file is cut off/],
+    [photo.subarray(0, -40), /JPEG: the file is cut off.*tryRecoverTruncated/],
+    [progressive.subarray(0, -40), /JPEG: the file is cut off.*tryRecoverTruncated/],
+    [photo.subarray(0, 30), /JPEG: the file is cut off/],
     [twelveBits, /JPEG: Unsupported JPEG data precision 12/],
+    [manyScans, /JPEG: it has more than 500 scans/],
     [goodPng.subarray(0, -40), /PNG: the file is cut off/],
-    [png({ width: 1, height: 2, type: 0, row: [1] }), /PNG: it holds fewer than the 2 rows/],
-    [animation().subarray(0, -4), /Cannot decode this GIF/],
-    [bmp({ width: 9, height: 9, bits: 24, rows: [] }), /BMP data is too short/],
-    [bmp({ width: 1, height: 1, bits: 16, rows: [[0, 0]] }), /BMP: it has 16 bits/],
+    [png({ width: 1, height: 2, type: 0, rows: [[0, 1]] }), /PNG: Not enough image data/],
+    [Buffer.from('\x89PNG\r\n\x1a\n\0\0\0\x04CgBI', 'latin1'), /Apple's CgBI variant/],
+    [animation().subarray(0, -4), /GIF: the file is cut off/],
+    [gif({ ...pixel, palette: [0, 1], frames: [{ rows: [[3]] }] }), /colour 3 of a palette of 2/],
+    [gif({ ...pixel, frames: [] }), /GIF: it has no frame/],
+    [bmp({ width: 9, height: 9, bits: 24, rows: [] }), /BMP: the file is cut off/],
+    [bmp({ ...pixel, bits: 24, compression: 4, rows: [[0]] }), /BMP: .* and compression 4/],
     [await picture().webp().toBuffer(), /WebP/],
-    [Buffer.from(jpeg.toString('base64')), /base64 text/],
+    [Buffer.from(photo.toString('base64')), /base64 text/],
     [Buffer.from('<!doctype html>'), /error page/],
     [Buffer.alloc(0), /an empty file/],
     ['photo.jpg', /Uint8Array or a Buffer, but got String/],
   ]) {
+    const before = held();
     assert.throws(() => decodeImage(file), message);
-    assert.deepEqual(decodeImage(jpeg).shape, [height, width, 3]);
+    assert.deepEqual(held(), before);
+    assertPixels(decodeImage(photo), [height, width, 3], expected);
   }
-  assert.deepEqual(decodeJpeg(jpeg.subarray(0, -40), 0, 1, true, true).shape, [height, width, 3]);
-  assert.throws(() => decodeImage(jpeg, 2), /channels must be 0, 1, 3 or 4/);
-  assert.throws(() => decodeImage(jpeg, 3, 'float32'), /dtype must be 'int32'/);
+  assert.throws(() => decodeImage(photo, 2), /channels must be 0, 1, 3 or 4/);
+  assert.throws(() => decodeImage(photo, 3, 'float32'), /dtype must be 'int32'/);
+  assert.throws(() => decodeJpeg(photo, 3, 3), /ratio must be 1, 2, 4 or 8, not 3/);
+  assert.throws(() => decodeJpeg(photo, 3, 1, true, false, 1, 'FLOAT'), /dctMethod must be '', /);
+});
+
+test('the codecs are loaded at the first picture', async () => {
+  const { result } = await inApp(async (tf) => {
+    const { Module } = WebAssembly;
+    let compiled = 0;
+    WebAssembly.Module = new Proxy(Module, {
+      construct: (_, args) => ++compiled && new Module(...args),
+    });
+    const counts = [];
+    for (const _ of [1, 2]) {
+      tf.node.decodePng(await tf.node.encodePng(tf.zeros([1, 1, 1])));
+      counts.push(compiled);
+    }
+    return counts;
+  });
+  assert.deepEqual(result, [1, 1]);
+});
+
+test('the recipe for sharp reads any photo upright, as RGB', async () => {
+  const recipe = codeUnder('docs/images.md', 'Decoding without blocking', 'js');
+  const require = (name) => (name === 'sharp' ? sharp : tf);
+  const readPhoto = new Function('require', `${recipe}; return readPhoto;`)(require);
+  const grey = picture(4).toColourspace('b-w').png();
+  for (const image of [picture().webp({ lossless: true }), picture(4).png(), grey]) {
+    const file = await image.toBuffer();
+    assertPixels(
+      await readPhoto(file, height, width),
+      [height, width, 3],
+      await reference(file, 3),
+    );
+  }
+  const turned = await picture().withMetadata({ orientation: 3 }).png().toBuffer();
+  const upright = tensorOf(3).reverse([0, 1]).dataSync();
+  assertPixels(await readPhoto(turned, height, width), [height, width, 3], upright);
+  assert.deepEqual((await readPhoto(turned, 224, 200)).shape, [224, 200, 3]);
 });
 
 test('encodePng loses nothing, with 1 to 4 channels', async () => {
@@ -216,7 +339,7 @@ test('encodeJpeg obeys its arguments', async () => {
   assert.deepEqual(await describe(fine), [3, true, '4:4:4', 254, '<x>é</x>']);
   assertPixels(tensorOf(3), [height, width, 3], await reference(fine, 3), 4);
   assertPixels(decodeJpeg(await encodeJpeg(tensorOf(1))), [height, width, 1], ramps(1), 3);
-  assert.ok((await encodeJpeg(tensorOf(3), '', 10)).length < plain.length);
+  assert.deepEqual(await encodeJpeg(tensorOf(3), '', 95.9), plain);
 });
 
 test('the encoders name a wrong argument', async () => {
@@ -227,8 +350,10 @@ test('the encoders name a wrong argument', async () => {
   await assert.rejects(encodeJpeg(tensorOf(3), 'grayscale'), /it must be \[height, width, 1\]/);
   await assert.rejects(
     encodeJpeg(tensorOf(3), '', 0.9),
-    /quality must be a whole number from 0 to 100/,
+    /quality goes from 0 to 100, so 0.9 would be 0/,
   );
+  await assert.rejects(encodeJpeg(tensorOf(3), '', 101), /quality must be from 0 to 100, not 101/);
+  await assert.rejects(encodeJpeg(tf.zeros([1, 70000, 1])), /dimension is 65500 pixels/);
   await assert.rejects(encodePng(tensorOf(3).expandDims()), /shape \[1,21,35,3\]/);
   await assert.rejects(encodePng(tf.zeros([0, 1, 3])), /it is empty/);
 });

@@ -3,4 +3,5 @@ import './start.js';
 import './models.js';
 import './csv.js';
 import './images.js';
+import './tensorflow.js';
 import './libraries.js';

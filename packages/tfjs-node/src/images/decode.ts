@@ -1,87 +1,69 @@
 import * as tf from '@tensorflow/tfjs';
-import { readPicture } from './formats.js';
-import type { Picture, ReadOptions } from './picture.js';
+import { type DecodeOptions, decode, type Sink } from './codecs.js';
+import { identify } from './formats.js';
+
+function checkChoice<Value>(name: string, value: Value, choices: Value[]): void {
+  if (choices.includes(value)) return;
+  const spell = (each: Value) => (typeof each === 'string' ? `'${each}'` : String(each));
+  const list = choices.map(spell).join(', ');
+  throw new Error(`${name} must be ${list.replace(/,(?=[^,]*$)/, ' or')}, not ${spell(value)}`);
+}
 
 function checkArguments(channels: number, dtype = 'int32'): void {
-  if (![0, 1, 3, 4].includes(channels)) {
-    throw new Error(`channels must be 0, 1, 3 or 4, not ${channels}`);
-  }
+  checkChoice('channels', channels, [0, 1, 3, 4]);
   if (dtype !== 'int32') throw new Error(`dtype must be 'int32', not '${dtype}'. Cast the result`);
 }
 
-function samplesOf({ rgba }: Picture, channels: number): Int32Array {
-  if (channels === 4) return new Int32Array(rgba);
-  const samples = new Int32Array((rgba.length / 4) * channels);
-  for (let from = 0, to = 0; from < rgba.length; from += 4, to += channels) {
-    if (channels === 3) {
-      samples[to] = rgba[from];
-      samples[to + 1] = rgba[from + 1];
-      samples[to + 2] = rgba[from + 2];
-    } else {
-      // These are the weights of ITU-R BT.601, as in libjpeg and TensorFlow.
-      samples[to] = 0.299 * rgba[from] + 0.587 * rgba[from + 1] + 0.114 * rgba[from + 2] + 0.5;
-      if (channels === 2) samples[to + 1] = rgba[from + 3];
-    }
-  }
-  return samples;
+function tensorOf(shape: number[], writeTo: (sink: Sink) => void): tf.Tensor {
+  const samples = new Int32Array(tf.util.sizeFromShape(shape));
+  let length = 0;
+  writeTo((bytes) => {
+    samples.set(bytes, length);
+    length += bytes.length;
+  });
+  return tf.tensor(samples, shape, 'int32');
 }
 
-function asStill(picture: Picture, wanted: number): tf.Tensor3D {
-  const { width, height, frames = 1 } = picture;
-  if (frames > 1)
-    throw new Error(`This is a GIF of ${frames} frames. Use decodeGif or decodeImage`);
-  const channels = wanted || picture.channels;
-  return tf.tensor3d(samplesOf(picture, channels), [height, width, channels], 'int32');
-}
-
-function asFrames(picture: Picture): tf.Tensor4D {
-  const { width, height, frames = 1 } = picture;
-  return tf.tensor4d(samplesOf(picture, 3), [frames, height, width, 3], 'int32');
-}
-
-function decodeStill(
-  contents: Uint8Array,
-  channels: number,
-  dtype?: string,
-  options: ReadOptions = {},
-) {
-  checkArguments(channels, dtype);
-  return asStill(readPicture(contents, options), channels);
-}
-
-/** Averages blocks of pixels. Those at the right and the bottom may be smaller. */
-function shrink(image: tf.Tensor3D, ratio: number): tf.Tensor3D {
-  const [below, right] = image.shape.map((size) => Math.ceil(size / ratio) * ratio - size);
-  const padding: tf.backend_util.ExplicitPadding = [
-    [0, 0],
-    [0, below],
-    [0, right],
-    [0, 0],
-  ];
-  return tf.cast(tf.round(tf.avgPool(tf.cast(image, 'float32'), ratio, ratio, padding)), 'int32');
+function decodeStill(contents: Uint8Array, options: DecodeOptions): tf.Tensor3D {
+  const { format, bytes } = identify(contents);
+  return decode(format, bytes, options, ([frames, ...shape], writeTo) => {
+    if (frames > 1)
+      throw new Error(`it is a GIF of ${frames} frames. Use decodeGif or decodeImage`);
+    return tensorOf(shape, writeTo) as tf.Tensor3D;
+  });
 }
 
 /**
  * Decodes a JPEG to int32 `[height, width, channels]`.
  * @param channels 1 for grey, 3 for RGB, or 0 for what the file has.
- * @param ratio Divides the width and the height by 1, 2, 4 or 8.
- * @param tryRecoverTruncated Gives what there is of a file that is cut off.
+ * @param ratio Divides the width and the height by 1, 2, 4 or 8, which saves time and memory.
+ * @param fancyUpscaling Interpolates the colour planes, and does not just repeat their samples.
+ * @param tryRecoverTruncated Gives what there is of a file that is cut off, and grey for the rest.
+ * @param acceptableFraction The part of the rows that a cut file must have. The rest are black.
+ * @param dctMethod 'INTEGER_ACCURATE', or 'INTEGER_FAST', which '' stands for.
  */
 export function decodeJpeg(
   contents: Uint8Array,
   channels = 0,
   ratio = 1,
-  _fancyUpscaling = true,
+  fancyUpscaling = true,
   tryRecoverTruncated = false,
-  _acceptableFraction = 1,
-  _dctMethod = '',
+  acceptableFraction = 1,
+  dctMethod = '',
 ): tf.Tensor3D {
-  if (![1, 2, 4, 8].includes(ratio)) throw new Error(`ratio must be 1, 2, 4 or 8, not ${ratio}`);
-  return tf.tidy(() => {
-    const image = decodeStill(contents, channels, 'int32', {
-      acceptTruncated: tryRecoverTruncated,
-    });
-    return ratio === 1 ? image : shrink(image, ratio);
+  checkArguments(channels);
+  checkChoice('ratio', ratio, [1, 2, 4, 8]);
+  checkChoice('dctMethod', dctMethod, ['', 'INTEGER_FAST', 'INTEGER_ACCURATE']);
+  if (Number.isNaN(Number(acceptableFraction))) {
+    throw new Error(`acceptableFraction must be a number, not ${acceptableFraction}`);
+  }
+  return decodeStill(contents, {
+    channels,
+    ratio,
+    fancyUpscaling,
+    tryRecoverTruncated,
+    acceptableFraction,
+    accurateDct: dctMethod === 'INTEGER_ACCURATE',
   });
 }
 
@@ -90,17 +72,19 @@ export function decodeJpeg(
  * @param channels 1 for grey, 3 for RGB, 4 for RGBA, or 0 for what the file has.
  */
 export function decodePng(contents: Uint8Array, channels = 0, dtype = 'int32'): tf.Tensor3D {
-  return decodeStill(contents, channels, dtype);
+  checkArguments(channels, dtype);
+  return decodeStill(contents, { channels });
 }
 
 /** Decodes a BMP to int32 `[height, width, channels]`. `channels` is as for `decodePng`. */
 export function decodeBmp(contents: Uint8Array, channels = 0): tf.Tensor3D {
-  return decodeStill(contents, channels);
+  return decodePng(contents, channels);
 }
 
 /** Decodes a GIF to int32 `[frames, height, width, 3]`. */
 export function decodeGif(contents: Uint8Array): tf.Tensor4D {
-  return asFrames(readPicture(contents, {}));
+  const { format, bytes } = identify(contents);
+  return decode(format, bytes, { channels: 3 }, tensorOf) as tf.Tensor4D;
 }
 
 /**
@@ -114,7 +98,7 @@ export function decodeImage(
   expandAnimations = true,
 ): tf.Tensor3D | tf.Tensor4D {
   checkArguments(channels, dtype);
-  const picture = readPicture(content, { firstFrameOnly: !expandAnimations });
-  if (picture.frames === undefined) return asStill(picture, channels);
-  return expandAnimations ? asFrames(picture) : asStill(picture, 3);
+  if (identify(content).format !== 'GIF') return decodeStill(content, { channels });
+  if (expandAnimations) return decodeGif(content);
+  return decodeStill(content, { channels: 3, firstFrameOnly: true });
 }
