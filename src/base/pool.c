@@ -97,8 +97,6 @@ WorkerTurn pool_take_range(size_t thread) {
   size_t range = workers[thread].range;
   if (workers[thread].holds_range) {
     workers[thread].holds_range = false;
-    /* V8 too checks bulk operations against a size that it cached, and this renews it. */
-    __builtin_wasm_memory_grow(0, 0);
   } else if (!take_any(thread, &range)) {
     return WORKER_IDLE;
   } else if (workers[thread].pages < memory_pages) {

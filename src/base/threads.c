@@ -58,6 +58,8 @@ void threads_wait_briefly(uint32_t seen) {
 }
 
 bool tfx_thread_main(uint32_t thread) {
+  /* V8 checks bulk operations against a size that it cached for this thread, and this renews it. */
+  __builtin_wasm_memory_grow(0, 0);
   for (uint32_t seen = epoch.value; !stopping; seen = epoch.value) {
     const WorkerTurn turn = pool_take_range(thread);
     if (turn == WORKER_OUTDATED) return true;
