@@ -26,13 +26,28 @@ const TfxError* TFX_EXPORT(tfx_error)(void);
 /* Returns storage for the caller to fill before its first use, or 0 when memory runs out. */
 TfxId TFX_EXPORT(tfx_tensor_create)(uint32_t bytes);
 
-bool TFX_EXPORT(tfx_tensor_is_pending)(TfxId id);
+/* Begins a read that does not block: tfx_advance will work towards this tensor. If an earlier
+ * attempt has failed, there will be another. */
+TfxStatus TFX_EXPORT(tfx_tensor_request)(TfxId id);
 
-/* Returns a tensor's values, running the queue if they are pending, or NULL on failure. */
+/* Returns TFX_UNFINISHED while a tensor is pending, and the cause if computing it has failed. */
+TfxStatus TFX_EXPORT(tfx_tensor_poll)(TfxId id);
+
+/* Returns a tensor's values, computing them if they are pending, or NULL on failure. After a
+ * failure every other tensor is whole, and the call can be made again. */
 void* TFX_EXPORT(tfx_tensor_data)(TfxId id);
 
 /* Gives up the caller's claim. Queued ops keep the values for as long as they need them. */
 void TFX_EXPORT(tfx_tensor_release)(TfxId id);
+
+/* Says that a variable is about to release its value. If the next call is tfx_tensor_succeed with
+ * its new value, the old one is kept for as long as that is pending. */
+void TFX_EXPORT(tfx_tensor_retire)(TfxId id);
+void TFX_EXPORT(tfx_tensor_succeed)(TfxId id);
+
+/* If computing a variable's value has failed, claims and returns its latest former value of which
+ * that is not so. Otherwise returns 0. */
+TfxId TFX_EXPORT(tfx_tensor_claim_former)(TfxId id);
 
 /* Returns room for a record of that many words, valid until the next call, or NULL. */
 int32_t* TFX_EXPORT(tfx_record_buffer)(uint32_t words);
@@ -42,7 +57,8 @@ int32_t* TFX_EXPORT(tfx_record_buffer)(uint32_t words);
  *   record  = op, input count, output count, inputs..., outputs..., parameters...
  *   operand = id, dtype, rank, dimensions...
  *
- * On success each output's id word holds a new tensor, which the caller must release. */
+ * On success each output's id word holds a new tensor, which the caller must release. An input that
+ * could not be computed before is tried again first. */
 TfxStatus TFX_EXPORT(tfx_record)(int32_t* words, uint32_t count);
 
 /* Checks one op as tfx_record does, and queues nothing. Only the inputs whose values are checked
@@ -63,20 +79,24 @@ TfxStatus TFX_EXPORT(tfx_replay)(TfxId program, TfxId* ids);
 /* A bit for each input of an op whose values tfx_record checks. */
 uint32_t TFX_EXPORT(tfx_checked_inputs)(uint32_t op);
 
-/* Whether the queue has reached its bound in ops or bytes, so that the caller should flush. */
-bool TFX_EXPORT(tfx_queue_is_full)(void);
+/* Keeps pending work within its bound, by running the oldest. To be called before each op or
+ * replay, saying whether it begins a call: ops that belong together, as a model's do, and that the
+ * bound cuts in two only as a last resort. */
+void TFX_EXPORT(tfx_before_op)(bool begins_call);
 
-/* Computes every pending tensor. After a failure every tensor is whole, and it can be retried. */
+/* Computes every pending tensor but those that have failed before. Reports only a new failure. */
 TfxStatus TFX_EXPORT(tfx_flush)(void);
 
-/* The same, but returns TFX_UNFINISHED after roughly this many cycles. The workers then go on, and
- * any other function may be called. */
+/* Runs pending work, that of requested tensors first, for at most about this many cycles. Returns
+ * TFX_UNFINISHED if any is left. The workers then go on, and any other function may be called. A
+ * failure is left for tfx_tensor_poll to report. */
 TfxStatus TFX_EXPORT(tfx_advance)(uint32_t cycles);
 
 typedef enum {
   TFX_SPLIT_EVERY_OP, /* Split work over threads however small it is. */
   TFX_LARGE_TILES,    /* The engine keeps fifteen vectors in registers across a loop. */
   TFX_DESCRIBE_PLANS, /* Keep text for tfx_take_plan_text, in this TfxPlanDetail. */
+  TFX_COMPUTE_UNREAD, /* Compute also the results that are released before anything reads them. */
   TFX_FAIL_ALLOCATION /* Fail the nth allocation from now, once. Zero disarms. */
 } TfxOption;
 
@@ -97,7 +117,7 @@ typedef enum {
   TFX_PEAK_TENSOR_BYTES, /* Since it was last asked for. */
   TFX_CACHE_BYTES,
   TFX_PENDING_OPS,
-  TFX_BACKLOG_BYTES /* The results of the records that wait behind a paused run. */
+  TFX_BACKLOG_TURNS /* How often the caller has queued more and advanced since the oldest work. */
 } TfxStatistic;
 
 uint32_t TFX_EXPORT(tfx_statistic)(TfxStatistic statistic);

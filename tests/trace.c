@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "runtime/queue.h"
+#include "runtime/queued_op.h"
 #include "suites.h"
 
 enum { MOST_TRACES = 1 << 14, NAME_WORDS = 16 };
@@ -89,7 +89,13 @@ TfxStatus replay_event(Replay* replay, const Event* event) {
   if (event->kind == EVENT_RECORD) return replay_record(replay, event);
   if (event->kind == EVENT_PROGRAM) return replay_program(replay, event);
   if (event->kind == EVENT_FLUSH) return tfx_flush();
+  if (event->kind == EVENT_ADVANCE) {
+    /* Far less than a slice, so that small jobs too are paused and resumed at many places. */
+    tfx_advance(random_int(0, 20000));
+    return TFX_OK;
+  }
   const TfxId id = replay->tensors[event->words[0]].id;
+  if (event->kind == EVENT_REQUEST) return tfx_tensor_request(id);
   if (event->kind == EVENT_READ) return tfx_tensor_data(id) ? TFX_OK : TFX_OUT_OF_MEMORY;
   tfx_tensor_release(id);
   return TFX_OK;

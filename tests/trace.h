@@ -11,7 +11,9 @@ typedef enum {
   EVENT_RELEASE, /* id */
   EVENT_READ,    /* id */
   EVENT_FLUSH,
-  EVENT_PROGRAM /* id, its inputs' ids, then id, dtype and size of each output */
+  EVENT_PROGRAM, /* id, its inputs' ids, then id, dtype and size of each output */
+  EVENT_REQUEST, /* id */
+  EVENT_ADVANCE
 } EventKind;
 
 typedef struct {

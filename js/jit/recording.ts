@@ -92,7 +92,6 @@ export class Recording {
   replay(context: Context, args: readonly Entry[], openChecks: Set<IndexCheck>): unknown {
     const { runtime, store } = context;
     context.begin();
-    if (runtime.queueIsFull) runtime.flush();
     const bound = this.bindings.map(({ number, to }) => {
       const entry = typeof to === 'number' ? args[to] : store.get(to.dataId);
       this.inputIds[number] = entry.id;

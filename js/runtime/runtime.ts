@@ -18,7 +18,7 @@ export class Runtime {
   private recordAddress = 0;
   private recordCapacity = 0;
   private printing = false;
-  /** Of the latest record. */
+  /** Of the latest call that returned one. */
   private lastStatus: Status = Status.ok;
   /** How many holders a tensor has besides its first. */
   private readonly otherHolders = new Map<number, number>();
@@ -31,6 +31,9 @@ export class Runtime {
    * returns their pages to the system, and each later read takes twice as long to fault them back.
    */
   heapAnchor: TypedArray | null = null;
+
+  /** Called when work has run out of memory, as that is reported. Its text is added to the error. */
+  afterFailedWork = () => '';
 
   constructor(private readonly instance: WasmInstance) {
     this.wasm = guardAgainstTraps(instance.exports);
@@ -86,18 +89,14 @@ export class Runtime {
     params: readonly number[],
   ): number[] {
     const length = this.encode(op, inputs, inputIds, outputs, params);
-    const status = this.wasm.tfx_record(this.recordAddress, length);
-    if (this.printing) this.printPlans();
-    this.lastStatus = status;
-    if (status !== Status.ok) throw this.error();
+    this.expectOk(this.wasm.tfx_record(this.recordAddress, length));
     return outputIdsOf(this.reserveRecord(length), length - params.length, outputs);
   }
 
   /** Checks an op, and queues nothing. Only the inputs whose values it checks need an id. */
   check(...record: Parameters<Runtime['submit']>): void {
     const length = this.encode(...record);
-    this.lastStatus = this.wasm.tfx_check(this.recordAddress, length);
-    if (this.lastStatus !== Status.ok) throw this.error();
+    this.expectOk(this.wasm.tfx_check(this.recordAddress, length));
   }
 
   /** As `check`, but returns the error that the op's input causes, or null. */
@@ -114,7 +113,7 @@ export class Runtime {
   /** Queues a program, and returns the ids of its outputs. See tfx_replay. */
   replay(program: number, inputIds: Int32Array, outputCount: number, valueCount: number): number[] {
     this.reserveRecord(valueCount).set(inputIds);
-    if (this.wasm.tfx_replay(program, this.recordAddress) !== Status.ok) throw this.error();
+    this.expectOk(this.wasm.tfx_replay(program, this.recordAddress));
     const written = this.reserveRecord(valueCount);
     const ids: number[] = [];
     for (let i = 0; i < outputCount; i++) ids.push(written[inputIds.length + i]);
@@ -126,33 +125,56 @@ export class Runtime {
     return this.wasm.tfx_checked_inputs(op);
   }
 
-  get queueIsFull(): boolean {
-    return this.wasm.tfx_queue_is_full() !== 0;
-  }
-
-  flush(): void {
-    const status = this.wasm.tfx_flush();
+  beforeOp(beginsCall: boolean): void {
+    this.wasm.tfx_before_op(Number(beginsCall));
     if (this.printing) this.printPlans();
-    if (status !== Status.ok) throw this.error();
   }
 
-  /** Runs the queue if the tensor is pending. */
+  /** Computes all that is pending, and throws if any of it fails for the first time. */
+  flush(): void {
+    this.expectOk(this.wasm.tfx_flush());
+  }
+
+  /** Computes the tensor if it is pending. */
   compute(id: number): void {
     this.view(id, 0, 0, 'bool');
   }
 
   isPending(id: number): boolean {
-    return this.wasm.tfx_tensor_is_pending(id) !== 0;
+    return this.wasm.tfx_tensor_poll(id) !== Status.ok;
   }
 
-  /**
-   * Runs pending work for about this many cycles, and returns whether more can be done. A step that
-   * runs out of memory is left for a later read to report.
-   */
+  /** Makes `advance` work towards this tensor. */
+  request(id: number): void {
+    this.expectOk(this.wasm.tfx_tensor_request(id));
+  }
+
+  /** Returns whether a requested tensor is computed, and throws if that has failed. */
+  poll(id: number): boolean {
+    const status = this.wasm.tfx_tensor_poll(id);
+    if (status === Status.unfinished) return false;
+    this.expectOk(status);
+    return true;
+  }
+
+  /** Runs pending work for at most about this many cycles, and returns whether any is left. */
   advance(cycles: number): boolean {
     const status = this.wasm.tfx_advance(Math.min(cycles, unlimitedCycles));
     if (this.printing) this.printPlans();
     return status === Status.unfinished;
+  }
+
+  /** These three keep a variable's former value. See tfx_tensor_retire. */
+  retire(id: number): void {
+    this.wasm.tfx_tensor_retire(id);
+  }
+
+  succeed(id: number): void {
+    this.wasm.tfx_tensor_succeed(id);
+  }
+
+  claimFormer(id: number): number {
+    return this.wasm.tfx_tensor_claim_former(id);
   }
 
   /** For tests and benchmarks: see tfx_set_switches. */
@@ -218,7 +240,7 @@ export class Runtime {
   private view(id: number, start: number, end: number, dtype: NumericType): TypedArray {
     const address = this.wasm.tfx_tensor_data(id) >>> 0;
     if (this.printing) this.printPlans();
-    if (address === 0) throw this.error();
+    if (address === 0) throw this.error(Status.outOfMemory);
     const ArrayType = arrayTypes[dtype];
     const first = address + start * ArrayType.BYTES_PER_ELEMENT;
     return new ArrayType(this.instance.memory.buffer, first, end - start);
@@ -241,9 +263,16 @@ export class Runtime {
     if (lines.length > 0) console.log(lines.join('\n'));
   }
 
-  private error(): Error {
+  private expectOk(status: Status): void {
+    if (this.printing) this.printPlans();
+    this.lastStatus = status;
+    if (status !== Status.ok) throw this.error(status);
+  }
+
+  private error(status?: Status): Error {
     const { buffer } = this.instance.memory;
     const [message, ...values] = new Int32Array(buffer, this.wasm.tfx_error() >>> 0, 5);
-    return new Error(this.text(message >>> 0).replace(/%d/g, () => String(values.shift())));
+    const cause = this.text(message >>> 0).replace(/%d/g, () => String(values.shift()));
+    return new Error(status === Status.outOfMemory ? cause + this.afterFailedWork() : cause);
   }
 }

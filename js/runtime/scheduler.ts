@@ -1,5 +1,5 @@
 import { Statistic } from '../generated/backend.js';
-import { afterTurn, afterTurnUnlessDone, now } from './event-loop.js';
+import { afterTurn, afterTurnUnlessDone, now } from '../loader/host.js';
 import type { Runtime } from './runtime.js';
 
 /** A quarter of a frame, as a model's own JavaScript may run between two slices. */
@@ -9,8 +9,8 @@ const callsAndSliceMs = 10;
 const shortestSliceMs = 1;
 /** Wasm has no clock, so it returns after this much estimated work, about a quarter of a millisecond. */
 const cyclesPerCall = 1 << 19;
-/** A program that stays this far ahead of its unread work is made to wait for it. */
-const mostBacklogBytes = 1 << 20;
+/** A loop that yields and never reads may be this many turns ahead of its work. */
+const mostTurnsAhead = 3;
 
 /** What the scheduler asks of the way in that it serves. */
 export interface YieldPolicy {
@@ -20,111 +20,138 @@ export interface YieldPolicy {
   mayYield(): boolean;
 }
 
-interface Read {
-  id: number;
-  resume(): void;
-}
-
-interface Job {
+interface Callback {
   run?: () => void;
 }
 
 // A closure that a method made would hold the scheduler.
-const runnerOf = (job: Job) => () => job.run?.();
+const runnerOf = (callback: Callback) => () => callback.run?.();
 
-/** Runs pending work in slices, with turns of the event loop between them. */
+/**
+ * Runs pending work in slices, with turns of the event loop between them. Wasm decides whose work a
+ * slice goes to.
+ */
 export class Scheduler {
-  private reads: Read[] = [];
-  private hasReadTurn = false;
-  private hasBackgroundTurn = false;
-  private hasRecordedSinceTurn = false;
+  private waitingReads = 0;
+  /** All waiting reads share one slice for each turn of the event loop. */
+  private sliceCount = 0;
+  private sliceEnd = 0;
+  /** The reads that begin between two such slices share a short one. */
+  private newcomersEnd: number | undefined;
   /** When the first kernel since the latest read or turn was called. */
   private callsStart: number | undefined;
+  private hasCalledSinceTurn = false;
+  private turnsWithoutRead = 0;
+  private hasIdleTurn = false;
   /** A timer cannot fire while the program stays busy, so it must not hold a removed backend. */
-  private readonly background: Job = { run: () => this.runInBackground() };
+  private readonly afterCalls: Callback = { run: () => this.runAfterCalls() };
+  private readonly whenIdle: Callback = { run: () => this.runWhenIdle() };
 
   constructor(
     private readonly runtime: Runtime,
     private readonly policy: YieldPolicy,
   ) {}
 
-  /** Called before each kernel, so that its work starts when the caller yields. */
-  beforeKernel(): void {
+  /**
+   * Called before each kernel or replay, so that pending work stays bounded and starts when the
+   * caller yields. A call is ops that belong together, as a model's do.
+   */
+  beforeKernel(beginsCall = true): void {
+    this.runtime.beforeOp(beginsCall);
     this.callsStart ??= now();
-    if (this.hasRecordedSinceTurn) return;
-    this.hasRecordedSinceTurn = true;
-    this.scheduleBackgroundTurn();
-    // Otherwise a loop that yields after each part of a job would leave all of it to its last read.
-    const backlog = this.reads.length === 0 ? this.runtime.statistic(Statistic.backlogBytes) : 0;
-    if (backlog >= mostBacklogBytes) this.runtime.advance(Infinity);
+    if (this.hasCalledSinceTurn) return;
+    this.hasCalledSinceTurn = true;
+    (this.policy.isEnabled() ? afterTurn : afterTurnUnlessDone)(runnerOf(this.afterCalls));
   }
 
   /**
-   * Works towards a tensor's values. Returns a promise if the caller has to wait for them. They may
-   * still be missing afterwards, and a synchronous read then throws the cause.
+   * Works towards a tensor's values, and returns a promise if the caller has to wait for them. It
+   * throws or rejects if they cannot be computed. Where it may not yield, it leaves all to the read.
    */
   compute(id: number): Promise<void> | undefined {
     const { callsStart } = this;
     this.callsStart = undefined;
+    this.turnsWithoutRead = 0;
     if (!this.runtime.isPending(id) || !this.policy.mayYield()) return undefined;
-    const leftMs = callsAndSliceMs - (callsStart === undefined ? 0 : now() - callsStart);
-    const ms = Math.min(Math.max(leftMs, shortestSliceMs), sliceMs);
-    // Reads share their slices, so that many together hold the thread no longer than one.
-    const isReady = () => !this.runtime.isPending(id);
-    if (this.reads.length === 0 && (!this.runSlice(isReady, ms) || isReady())) return undefined;
-    this.scheduleReadTurn();
-    return new Promise((resume) => this.reads.push({ id, resume }));
+    this.runtime.request(id);
+    return this.runUntil(this.firstSliceEnd(callsStart), id) ? undefined : this.wait(id);
   }
 
   close(): void {
-    this.background.run = undefined;
+    this.afterCalls.run = this.whenIdle.run = undefined;
   }
 
-  /** Returns whether work is left. */
-  private runSlice(isEnough: () => boolean, ms = sliceMs): boolean {
-    const end = now() + ms;
-    while (this.runtime.advance(cyclesPerCall)) if (now() >= end || isEnough()) return true;
-    return false;
+  private firstSliceEnd(callsStart: number | undefined): number {
+    const start = now();
+    if (this.waitingReads > 0) {
+      this.newcomersEnd ??= start + sliceMs / 2;
+      return this.newcomersEnd;
+    }
+    const leftMs = callsAndSliceMs - (start - (callsStart ?? start));
+    return start + Math.min(Math.max(leftMs, shortestSliceMs), sliceMs);
   }
 
-  private scheduleReadTurn(): void {
-    if (!this.hasReadTurn) afterTurn(() => this.serveReads());
-    this.hasReadTurn = true;
+  /** Returns whether the tensor is computed by then. */
+  private runUntil(end: number, id: number): boolean {
+    while (!this.runtime.poll(id)) {
+      if (now() >= end) return false;
+      this.runtime.advance(cyclesPerCall);
+    }
+    return true;
   }
 
-  private serveReads(): void {
-    this.hasReadTurn = false;
-    const { reads } = this;
-    const isReady = ({ id }: Read) => !this.runtime.isPending(id);
-    const hasMore =
-      this.runtime.isRunning && this.unlessTrapped(() => this.runSlice(() => reads.some(isReady)));
-    this.reads = hasMore ? reads.filter((read) => !isReady(read)) : [];
-    for (const read of reads) if (!hasMore || isReady(read)) read.resume();
-    if (this.reads.length > 0) this.scheduleReadTurn();
-    else if (hasMore) this.scheduleBackgroundTurn();
-  }
-
-  private scheduleBackgroundTurn(): void {
-    if (!this.hasBackgroundTurn) afterTurnUnlessDone(runnerOf(this.background));
-    this.hasBackgroundTurn = true;
-  }
-
-  private runInBackground(): void {
-    this.hasBackgroundTurn = this.hasRecordedSinceTurn = false;
-    this.callsStart = undefined;
-    if (this.reads.length > 0) return;
-    const work = this.policy.isEnabled()
-      ? () => this.runSlice(() => false)
-      : () => this.runtime.advance(Infinity);
-    if (this.unlessTrapped(work)) this.scheduleBackgroundTurn();
-  }
-
-  /** Nobody could catch an error here. The next call of the backend throws it again. */
-  private unlessTrapped(work: () => boolean): boolean {
+  /** Each read asks for its own turns, as an edge runtime drops those of a request that has ended. */
+  private async wait(id: number): Promise<void> {
+    this.waitingReads++;
     try {
-      return work();
+      do {
+        const { sliceCount } = this;
+        await new Promise<void>(afterTurn);
+        if (!this.runtime.isRunning) return;
+        if (sliceCount !== this.sliceCount) continue;
+        this.sliceCount++;
+        this.sliceEnd = now() + sliceMs;
+        this.newcomersEnd = undefined;
+      } while (!this.runUntil(this.sliceEnd, id));
+    } finally {
+      if (--this.waitingReads === 0) this.scheduleIdleTurn();
+    }
+  }
+
+  private runAfterCalls(): void {
+    this.hasCalledSinceTurn = false;
+    this.callsStart = undefined;
+    this.runUnread(++this.turnsWithoutRead > mostTurnsAhead);
+  }
+
+  private scheduleIdleTurn(): void {
+    if (!this.hasIdleTurn) afterTurnUnlessDone(runnerOf(this.whenIdle));
+    this.hasIdleTurn = true;
+  }
+
+  private runWhenIdle(): void {
+    this.hasIdleTurn = false;
+    this.runUnread(false);
+  }
+
+  /**
+   * A loop that adds more than a slice of work in each turn would leave nearly all of it to its last
+   * read, which may be one that blocks. So once it is ahead, each turn finishes the work of one.
+   */
+  private runUnread(keepsPace: boolean): void {
+    if (this.waitingReads > 0) return;
+    const { runtime } = this;
+    const end = this.policy.isEnabled() ? now() + sliceMs : Infinity;
+    const backlog = () => runtime.statistic(Statistic.backlogTurns);
+    try {
+      const allowed = keepsPace ? Math.max(backlog() - 1, mostTurnsAhead) : Infinity;
+      while (runtime.advance(cyclesPerCall)) {
+        if (now() < end || backlog() > allowed) continue;
+        this.scheduleIdleTurn();
+        return;
+      }
     } catch {
-      return false;
+      // Nobody could catch a trap here. The next call of the backend throws it again.
     }
   }
 }

@@ -3,7 +3,7 @@ import type { WasmExports } from './abi.js';
 type Calls = Record<string, (first?: number, second?: number) => number>;
 
 /** Giving memory back must still succeed, so that scopes can end and the backend can be removed. */
-const harmlessAfterTrap = ['tfx_tensor_release', 'tfx_reset'];
+const harmlessAfterTrap = ['tfx_tensor_release', 'tfx_tensor_retire', 'tfx_reset'];
 
 /**
  * Wraps a module's exports. A trap leaves the heap in an unknown state, so after one no call

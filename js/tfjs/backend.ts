@@ -14,6 +14,7 @@ import { Scheduler, type YieldPolicy } from '../runtime/scheduler.js';
 import { Context } from './context.js';
 import { largeTilesFlag, splitFlag, yieldingFlag } from './flags.js';
 import { type DataId, Store, type Values } from './store.js';
+import { Variables } from './variables.js';
 
 /** What `tf.memory()` reports beside the engine's own counts. */
 interface WasmMemoryInfo {
@@ -46,6 +47,8 @@ export class BackendWasm extends KernelBackend {
   private readonly runtime: Runtime;
   private readonly store: Store;
   private readonly scheduler: Scheduler;
+  private readonly variables: Variables;
+  private openTimers = 0;
 
   /** @internal */
   constructor(instance: WasmInstance) {
@@ -56,6 +59,7 @@ export class BackendWasm extends KernelBackend {
     this.runtime.setOption(Option.largeTiles, Number(env().getBool(largeTilesFlag)));
     this.store = new Store(this.runtime, this, engine());
     this.scheduler = new Scheduler(this.runtime, yieldPolicy);
+    this.variables = new Variables(this.runtime, this.store);
     this.context = new Context(this.runtime, this.store, this.scheduler);
   }
 
@@ -85,11 +89,13 @@ export class BackendWasm extends KernelBackend {
   }
 
   override disposeData(dataId: DataId, force = false): boolean {
+    this.variables.releasing(dataId);
     return this.store.release(dataId, force);
   }
 
   override incRef(dataId: DataId): void {
     this.store.get(dataId).refCount++;
+    this.variables.referring(dataId);
   }
 
   override refCount(dataId: DataId): number {
@@ -113,9 +119,15 @@ export class BackendWasm extends KernelBackend {
 
   /** Not async: the profiler needs an error in `work` to be thrown, not to reject. */
   override time(work: () => void): Promise<BackendTimingInfo> {
-    this.runtime.flush();
+    // A failure of earlier work is for its own reads to report.
+    while (this.runtime.advance(Infinity));
     const start = util.now();
-    work();
+    this.runtime.setOption(Option.computeUnread, ++this.openTimers);
+    try {
+      work();
+    } finally {
+      this.runtime.setOption(Option.computeUnread, --this.openTimers);
+    }
     this.runtime.flush();
     return Promise.resolve({ kernelMs: Math.max(util.now() - start, shortestTimeMs) });
   }

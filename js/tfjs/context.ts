@@ -1,4 +1,4 @@
-import type { DataType, TensorInfo, TypedArray } from '@tensorflow/tfjs-core';
+import { type DataType, engine, type TensorInfo, type TypedArray } from '@tensorflow/tfjs-core';
 import { Fn, Op } from '../generated/ops.js';
 import { elementwiseParams } from '../generated/params.js';
 import { version } from '../generated/version.js';
@@ -22,6 +22,7 @@ export class Context implements OpContext {
   readonly xnnpackVersion = version;
   readonly int8Requests = new Set<Int8Request>();
   private readonly temporaries: DataId[] = [];
+  private outermostScope: number | undefined;
 
   constructor(
     readonly runtime: Runtime,
@@ -69,7 +70,7 @@ export class Context implements OpContext {
     return this.temporary(entry, shape);
   }
 
-  /** Runs the queue if the tensor is pending, so read only what decides a shape or validity. */
+  /** Computes the tensor if it is pending, so read only what decides a shape or validity. */
   read(tensor: TensorInfo): TypedArray {
     return this.store.read(tensor.dataId) as TypedArray;
   }
@@ -98,7 +99,10 @@ export class Context implements OpContext {
   /** Starts a kernel or a replay, and returns the mark that ends it. */
   begin(): number {
     this.runtime.setPlanPrinting(printsPlans());
-    this.scheduler.beforeKernel();
+    // All that runs within one outermost scope, such as a tidy, is one call.
+    const scope = engine().state.scopeStack[0]?.id;
+    this.scheduler.beforeKernel(scope === undefined || scope !== this.outermostScope);
+    this.outermostScope = scope;
     return this.temporaries.length;
   }
 
@@ -106,7 +110,7 @@ export class Context implements OpContext {
   commit(mark: number, results: readonly TensorInfo[]): void {
     for (const { dataId } of results) this.store.get(dataId).refCount++;
     this.discard(mark);
-    if (defers() && !this.runtime.queueIsFull) return;
+    if (defers()) return;
     try {
       this.runtime.flush();
     } catch (error) {

@@ -18,6 +18,8 @@ export class Entry {
   refCount = 1;
   /** Asynchronous reads that are under way. They keep the values, but not the data id. */
   readCount = 0;
+  /** Whether a variable has these values. */
+  isVariable = false;
   /** A tensor that was derived from these values, and dies with them. */
   companion: Entry | null = null;
   /** While a function is being recorded, the data id that this one stands in for. */

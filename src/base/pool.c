@@ -1,6 +1,7 @@
 #include "base/pool.h"
 
 #include <stdatomic.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "base/threads.h"
@@ -21,7 +22,7 @@ static atomic_uint share_count;
 /* The counters have cache lines to themselves, as all threads write them. */
 static _Alignas(CACHE_LINE) atomic_uint unfinished_ranges;
 static _Alignas(CACHE_LINE) atomic_uint unfinished_stages;
-static atomic_bool cancelled;
+static atomic_bool suspending;
 static atomic_uint memory_pages;
 
 /* What only one worker touches: the heap's size that it knows of, and a range that it has put off.
@@ -32,16 +33,16 @@ static struct {
 } workers[MOST_THREADS];
 
 /* These change only while no range is running or left to take. */
-static PoolJob job;
+static PoolJob* present;
 static size_t stage;
 
 static void deal_ranges(size_t ranges, size_t thread) {
   unfinished_ranges = ranges;
-  if (job.threads == 1 || ranges == 1) {
-    shares[job.threads == 1 ? PRIVATE_SHARE : thread].bounds = ranges << END_SHIFT;
+  if (present->threads == 1 || ranges == 1) {
+    shares[present->threads == 1 ? PRIVATE_SHARE : thread].bounds = ranges << END_SHIFT;
     return;
   }
-  const size_t threads = job.threads;
+  const size_t threads = present->threads;
   for (size_t i = 0, first = 0; first < ranges; i++) {
     const size_t end = first + ranges / threads + (i < ranges % threads);
     shares[i].bounds = end << END_SHIFT | first;
@@ -60,7 +61,7 @@ static bool end_stage(size_t thread) {
 
 static void start_stage(size_t thread) {
   do {
-    const size_t ranges = cancelled ? 0 : job.count_ranges(job.context, stage);
+    const size_t ranges = present->count_ranges(present->context, stage);
     if (ranges == 0) continue;
     deal_ranges(ranges, thread);
     return;
@@ -86,9 +87,9 @@ static bool take_any(size_t thread, size_t* range) {
   return false;
 }
 
-/* The stage cannot end while this range is unfinished, so `job` and `stage` hold still. */
+/* The stage cannot end while this range is unfinished, so `present` and `stage` hold still. */
 static uint32_t run_range(size_t range, size_t thread) {
-  const uint32_t cycles = job.run_range(job.context, stage, range, thread);
+  const uint32_t cycles = present->run_range(present->context, stage, range, thread);
   if (--unfinished_ranges == 0 && end_stage(thread)) start_stage(thread);
   return cycles;
 }
@@ -97,7 +98,7 @@ WorkerTurn pool_take_range(size_t thread) {
   size_t range = workers[thread].range;
   if (workers[thread].holds_range) {
     workers[thread].holds_range = false;
-  } else if (!take_any(thread, &range)) {
+  } else if (suspending || !take_any(thread, &range)) {
     return WORKER_IDLE;
   } else if (workers[thread].pages < memory_pages) {
     /* Only now is the size known to cover the range's buffers. */
@@ -107,30 +108,66 @@ WorkerTurn pool_take_range(size_t thread) {
     return WORKER_OUTDATED;
   }
   run_range(range, thread);
+  if (suspending) threads_wake();
   return WORKER_RAN;
 }
 
-void pool_begin(PoolJob next, size_t first_stage) {
-  job = next;
-  stage = first_stage;
-  if (job.threads > 1) share_count = job.threads;
+/* Takes the ranges that nobody has, so that the stage cannot end, and waits for those under way. */
+static void suspend(void) {
+  PoolJob* job = present;
+  suspending = true;
+  job->untaken_ranges = 0;
+  memset(job->untaken_shares, 0, sizeof job->untaken_shares);
+  for (uint32_t seen = threads_epoch(); unfinished_stages != 0; seen = threads_epoch()) {
+    for (size_t i = 0; i <= PRIVATE_SHARE; i++) {
+      const unsigned bounds = atomic_exchange(&shares[i].bounds, 0);
+      const size_t count = (bounds >> END_SHIFT) - (bounds & MOST_RANGES);
+      if (count != 0) job->untaken_shares[i] = bounds;
+      job->untaken_ranges += count;
+    }
+    if (job->untaken_ranges != 0 && job->untaken_ranges == unfinished_ranges) break;
+    threads_wait_briefly(seen);
+  }
+  job->unfinished_stages = atomic_exchange(&unfinished_stages, 0);
+  suspending = false;
 }
 
-void pool_release(size_t count) {
+static void make_present(PoolJob* job) {
+  if (present == job) return;
+  if (present != NULL) suspend();
+  present = job;
+  if (job->threads > 1) share_count = job->threads;
+  stage = job->end_stage - job->unfinished_stages;
+  if (job->unfinished_stages == 0) return;
+  unfinished_stages = job->unfinished_stages;
+  unfinished_ranges = job->untaken_ranges;
+  /* The workers could end the stage and deal the next one before an empty share was written. */
+  for (size_t i = 0; i <= PRIVATE_SHARE; i++) {
+    if (job->untaken_shares[i] != 0) shares[i].bounds = job->untaken_shares[i];
+  }
+  if (job->threads > 1) threads_wake();
+}
+
+void pool_release(PoolJob* job, size_t first_stage, size_t end_stage) {
+  make_present(job);
   memory_pages = __builtin_wasm_memory_size(0);
+  if (first_stage != job->end_stage) stage = first_stage;
+  job->end_stage = end_stage;
+  const size_t count = end_stage - first_stage;
   if (count != 0 && atomic_fetch_add(&unfinished_stages, count) == 0) start_stage(0);
 }
 
-bool pool_work(uint32_t* cycles) {
+bool pool_work(PoolJob* job, uint32_t* cycles) {
+  make_present(job);
   for (uint32_t seen = threads_epoch(); unfinished_stages != 0; seen = threads_epoch()) {
     if (*cycles == 0) {
       /* A stage of one range was dealt without a word to the workers. */
-      if (job.threads > 1 && shares[0].bounds == 1U << END_SHIFT) threads_wake();
+      if (job->threads > 1 && shares[0].bounds == 1U << END_SHIFT) threads_wake();
       return false;
     }
     size_t range = 0;
     uint32_t spent = WAIT_CYCLES;
-    if (job.threads == 1 ? take_from(&shares[PRIVATE_SHARE], true, &range) : take_any(0, &range)) {
+    if (job->threads == 1 ? take_from(&shares[PRIVATE_SHARE], true, &range) : take_any(0, &range)) {
       spent = run_range(range, 0);
     } else {
       threads_wait_briefly(seen);
@@ -140,8 +177,14 @@ bool pool_work(uint32_t* cycles) {
   return true;
 }
 
-void pool_cancel(void) {
-  cancelled = true;
-  pool_work(&(uint32_t){UNLIMITED_CYCLES});
-  cancelled = false;
+size_t pool_next_stage(const PoolJob* job) {
+  return job->end_stage - unfinished_stages;
+}
+
+void pool_cancel(PoolJob* job) {
+  if (present == job) {
+    if (unfinished_stages != 0) suspend();
+    present = NULL;
+  }
+  job->unfinished_stages = 0;
 }

@@ -1,5 +1,6 @@
 /* The thread pool. It runs one job at a time: a sequence of stages, each cut into ranges that any
- * thread may take. A stage starts when the one before it is complete.
+ * thread may take. A stage starts when the one before it is complete. A call about another job
+ * first suspends the present one, between two ranges.
  *
  * The thread that completes a stage starts the next, so the workers go on while the caller is away.
  * With one thread, the same code lets the caller pause between two ranges. */
@@ -20,22 +21,27 @@ typedef struct {
   uint32_t (*run_range)(const void* context, size_t stage, size_t range, size_t thread);
   const void* context;
   size_t threads; /* One, or all that the engine has. */
+
+  /* The rest is the pool's, and starts as zeros. */
+  size_t end_stage; /* Of those released. */
+  /* While it is suspended: the stages left, and the ranges of the first that nobody has taken. */
+  uint32_t unfinished_stages, untaken_ranges, untaken_shares[MOST_THREADS + 1];
 } PoolJob;
 
 /* These are for the calling thread. */
 
-/* Makes `first_stage` of a job the next to run. The pool must be idle. */
-void pool_begin(PoolJob next, size_t first_stage);
-
-/* Lets `count` more stages run. */
-void pool_release(size_t count);
+/* Lets these stages run. Unless the job is idle, they must follow those that were released last. */
+void pool_release(PoolJob* job, size_t first_stage, size_t end_stage);
 
 /* Helps until every released stage is complete, and then returns true. Returns false if it uses up
  * `*cycles` first, and leaves the rest to the workers. */
-bool pool_work(uint32_t* cycles);
+bool pool_work(PoolJob* job, uint32_t* cycles);
 
-/* Skips the stages that have not started, and waits until the pool is idle. */
-void pool_cancel(void);
+/* The first stage that is not complete, of the job that was worked on last. */
+size_t pool_next_stage(const PoolJob* job);
+
+/* Drops the ranges that have not started, and waits for the others. The job may then be freed. */
+void pool_cancel(PoolJob* job);
 
 typedef enum {
   WORKER_IDLE, /* No range is left to take. */

@@ -13,6 +13,11 @@ static inline size_t record_operand_count(const int32_t* words) {
   return (size_t)words[RECORD_INPUTS] + words[RECORD_OUTPUTS];
 }
 
+/* Of an operand that has been checked. */
+static inline size_t operand_words(const int32_t* operand) {
+  return OPERAND_HEADER_WORDS + operand[OPERAND_RANK];
+}
+
 /* Fills a node that points into `words`. Each operand's slot is the record's id word. */
 Status record_decode(const int32_t* words, size_t count, Operand* operands, Node* node);
 

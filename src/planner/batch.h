@@ -1,6 +1,7 @@
 /* What the planner is given: records whose id words are slots, numbered by first appearance. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -1,6 +1,7 @@
 #include "planner/plan.h"
 
 #include "kernels/kernels.h"
+#include "planner/footprint.h"
 #include "planner/room.h"
 #include "planner/rules.h"
 #include "planner/workspace.h"
@@ -96,7 +97,8 @@ static Status plan_graph(Graph* graph, StepBuilder* builder, Plan* plan) {
   builder->first_slot = graph->value_count;
   TRY(prepare_steps(graph, builder, plan));
   plan->guards = graph->guards;
-  return assign_slots(graph, builder, plan);
+  TRY(assign_slots(graph, builder, plan));
+  return measure_footprint(plan, (PlanStep*)plan->steps, graph->batch, &graph->work);
 }
 
 Status plan_make(const Batch* batch, Arena* arena, Plan* plan) {

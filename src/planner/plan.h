@@ -26,6 +26,7 @@ typedef struct {
   size_t first_stage, end_stage;
   uint32_t first_slot, end_slot; /* Its scratch and packings. */
   uint32_t reusable_input;       /* The slot of an input that its output may overwrite, if any. */
+  uint64_t end_cycles;           /* The estimated work of this step and all earlier ones. */
   const PathNote* notes;
 } PlanStep;
 
@@ -51,6 +52,9 @@ typedef struct {
   /* If set, the temporaries and the scratch have places in a workspace of these two sizes. */
   bool has_workspace;
   size_t temporary_bytes, scratch_bytes;
+  uint64_t peak_bytes; /* Of the results and the released inputs that are alive together. */
+  /* So many first steps cheaply turn large released inputs into small results, as a resize does. */
+  size_t shrinking_steps;
   const Guard* guards;
   size_t threads;
   uint32_t engine_version;

@@ -7,9 +7,14 @@
 #include "ir/record.h"
 #include "kernels/kernels.h"
 #include "planner/describe.h"
+#include "runtime/backlog.h"
 #include "runtime/executor.h"
+#include "runtime/former_values.h"
+#include "runtime/head_start.h"
+#include "runtime/numbering.h"
 #include "runtime/queue.h"
 #include "runtime/tiny_ops.h"
+#include "runtime/turns.h"
 
 static struct {
   int32_t* record;
@@ -18,49 +23,59 @@ static struct {
   size_t operand_capacity;
 } buffers;
 
+static bool computes_unread;
+
 static Status find_tensor(TfxId id, Tensor** tensor) {
   *tensor = tensor_claimed(id);
   REQUIRE(*tensor != NULL, "tensor %d does not exist", (int32_t)id);
   return TFX_OK;
 }
 
-/* A flush can fail at one step and still give this tensor its values. */
-static Status compute(TfxId id) {
-  if (tensor_is_ready(tensor_of(id))) return TFX_OK;
-  const Status status = tfx_flush();
-  return tensor_is_ready(tensor_of(id)) ? TFX_OK : status;
-}
-
 TfxId tfx_tensor_create(uint32_t bytes) {
+  former_values_drop_retired();
   if (tensors_reserve(1) != TFX_OK) return 0;
-  Tensor* tensor = tensor_add(bytes);
-  const TfxId id = tensor->id;
-  tensor->claimed = true;
   void* data = values_allocate(bytes);
   /* Pending work may be all that keeps released tensors alive. */
-  if (data == NULL && tfx_statistic(TFX_PENDING_OPS) != 0) {
+  if (data == NULL && ops_word_count() != 0) {
     (void)tfx_flush();
     data = values_allocate(bytes);
   }
-  tensor_of(id)->data = data;
-  if (data == NULL) tfx_tensor_release(id);
-  return data != NULL ? id : 0;
+  if (data == NULL) return 0;
+  Tensor* tensor = tensor_add(bytes);
+  tensor_swap_data(tensor, data);
+  return tensor->id;
 }
 
-bool tfx_tensor_is_pending(TfxId id) {
-  const Tensor* tensor = tensor_claimed(id);
-  return tensor != NULL && !tensor_is_ready(tensor);
+TfxStatus tfx_tensor_request(TfxId id) {
+  Tensor* tensor = NULL;
+  TRY(find_tensor(id, &tensor));
+  former_values_drop_retired();
+  TRY(executor_request(id));
+  executor_shrink(id);
+  backlog_excuse();
+  return TFX_OK;
+}
+
+TfxStatus tfx_tensor_poll(TfxId id) {
+  return tensor_claimed(id) != NULL ? executor_poll(id) : TFX_OK;
 }
 
 void* tfx_tensor_data(TfxId id) {
   Tensor* tensor = NULL;
-  if (find_tensor(id, &tensor) != TFX_OK || compute(id) != TFX_OK) return NULL;
-  return tensor_of(id)->data;
+  former_values_drop_retired();
+  if (find_tensor(id, &tensor) != TFX_OK || executor_compute(id) != TFX_OK) return NULL;
+  return tensor->data;
 }
 
 void tfx_tensor_release(TfxId id) {
   Tensor* tensor = tensor_claimed(id);
-  if (tensor != NULL) queue_release(tensor);
+  if (tensor == NULL) return;
+  tensor_set_claims(tensor, tensor->claims - 1);
+  if (tensor->claims != 0) return;
+  if (tensor->readers != 0 && tensor_is_ready(tensor)) backlog_note_retained(tensor->bytes);
+  tensor->is_timed = computes_unread && tensor->readers == 0 && !tensor_is_ready(tensor);
+  ops_collect_for(tensor);
+  executor_settle();
 }
 
 int32_t* tfx_record_buffer(uint32_t words) {
@@ -90,10 +105,21 @@ static Status check(const Node* node, bool is_queued) {
     TRY(find_tensor(input->buffer.slot, &tensor));
     WELL_FORMED(tensor->bytes == operand_bytes(input));
     if ((checked_inputs & 1) == 0) continue;
-    TRY(compute(input->buffer.slot));
-    input->data = tensor_of(input->buffer.slot)->data;
+    TRY(executor_compute(tensor->id));
+    input->data = tensor->data;
   }
   return node_check(node);
+}
+
+/* Work must not pile up on a failure that nobody has been told of. */
+static Status retry_if_failed(TfxId id) {
+  const Job* job = job_of(tensor_of(id));
+  return job != NULL && job->has_failed ? executor_compute(id) : TFX_OK;
+}
+
+static void enqueue(QueuedOp* op) {
+  queue_push(op);
+  head_start_follow(op, executor_oldest_live_job() == NULL);
 }
 
 static Status run_at_once(int32_t* words, const Node* node) {
@@ -112,7 +138,15 @@ TfxStatus tfx_record(int32_t* words, uint32_t count) {
   Node node;
   TRY(decode(words, count, &node));
   TRY(check(&node, true));
-  return is_tiny_and_ready(&node) ? run_at_once(words, &node) : queue_push(words, count, &node);
+  for (size_t i = 0; i < node.input_count; i++) TRY(retry_if_failed(node.inputs[i].buffer.slot));
+  if (is_tiny_and_ready(&node)) return run_at_once(words, &node);
+  QueuedOp* op = op_from_record(words, count, &node);
+  TRY_ALLOC(op);
+  for (size_t i = 0; i < node.output_count; i++) {
+    words[record_id_index(words, &node.outputs[i])] = (int32_t)op_output(op, i)->id;
+  }
+  enqueue(op);
+  return TFX_OK;
 }
 
 TfxStatus tfx_check(const int32_t* words, uint32_t count) {
@@ -121,22 +155,50 @@ TfxStatus tfx_check(const int32_t* words, uint32_t count) {
   return check(&node, false);
 }
 
-bool tfx_queue_is_full(void) {
-  return queue_is_full();
+TfxStatus tfx_replay(TfxId program_id, TfxId* ids) {
+  const Tensor* words = tensor_claimed(program_id);
+  WELL_FORMED(words != NULL && tensor_is_ready(words) && words->bytes >= sizeof(Program));
+  const Program* program = words->data;
+  for (size_t i = 0; i < program->input_count; i++) {
+    Tensor* input = NULL;
+    TRY(find_tensor(ids[i], &input));
+    TRY(retry_if_failed(ids[i]));
+  }
+  if (program->output_count == 0) return TFX_OK;
+  QueuedOp* op = op_from_program(program_id, ids);
+  TRY_ALLOC(op);
+  for (size_t i = 0; i < op->output_count; i++) ids[op->input_count + i] = op_output(op, i)->id;
+  enqueue(op);
+  return TFX_OK;
+}
+
+uint32_t tfx_checked_inputs(uint32_t op) {
+  return op < RECORDED_OP_COUNT ? ops[op].traits / FIRST_READ : 0;
+}
+
+void tfx_before_op(bool begins_call) {
+  former_values_drop_retired();
+  if (begins_call) queue_begin_call();
+  backlog_relieve();
 }
 
 TfxStatus tfx_flush(void) {
-  return queue_run(UNLIMITED_CYCLES);
+  former_values_drop_retired();
+  return executor_flush();
 }
 
 TfxStatus tfx_advance(uint32_t cycles) {
-  return queue_run(cycles);
+  former_values_drop_retired();
+  const Status status = turns_advance(cycles);
+  backlog_excuse();
+  return status;
 }
 
 void tfx_set_option(TfxOption option, uint32_t value) {
   if (option == TFX_SPLIT_EVERY_OP) engine_edit()->split_every_op = value != 0;
   if (option == TFX_LARGE_TILES) engine_edit()->large_tiles = value != 0;
   if (option == TFX_DESCRIBE_PLANS) describe_set_detail((TfxPlanDetail)value);
+  if (option == TFX_COMPUTE_UNREAD) computes_unread = value != 0;
   if (option == TFX_FAIL_ALLOCATION) memory_fail_allocation(value);
 }
 
@@ -146,6 +208,7 @@ void tfx_set_switches(const char* text) {
 }
 
 uint32_t tfx_statistic(TfxStatistic statistic) {
+  former_values_drop_retired();
   switch (statistic) {
     case TFX_TENSOR_BYTES:
       return tensors_bytes();
@@ -154,9 +217,9 @@ uint32_t tfx_statistic(TfxStatistic statistic) {
     case TFX_CACHE_BYTES:
       return cache_bytes();
     case TFX_PENDING_OPS:
-      return queue_length() + executor_waiting_steps();
-    case TFX_BACKLOG_BYTES:
-      return executor_is_paused() ? queue_result_bytes() : 0;
+      return executor_pending_ops();
+    case TFX_BACKLOG_TURNS:
+      return turns_of_backlog();
   }
   return 0;
 }
@@ -166,8 +229,12 @@ const char* tfx_take_plan_text(void) {
 }
 
 void tfx_reset(void) {
-  queue_reset();
   executor_reset();
+  queue_reset();
+  numbering_reset();
+  backlog_reset();
+  former_values_reset();
+  computes_unread = false;
   tensors_reset();
   cache_clear();
   describe_set_detail(TFX_NO_PLANS);

@@ -1,94 +1,229 @@
 #include "runtime/executor.h"
 
-#include "base/pool.h"
+#include "base/memory.h"
+#include "runtime/head_start.h"
+#include "runtime/queue.h"
 
-/* There is more than one run only after memory ran out. */
-static Run *first_run, *last_run;
+enum {
+  /* So many jobs at most hold a workspace, or temporaries in its place. */
+  MOST_SEATS = 5,
+  /* How often a blocking read looks whether it can return before its job has ended. */
+  CYCLES_BETWEEN_LOOKS = 4 << 20,
+  /* Below this, other work has too little to free for a failed job to wait for it. */
+  LEAST_BYTES_TO_WAIT_FOR = 1 << 20,
+};
 
 static struct {
-  Run* run; /* NULL between passes. */
-  Status status;
-} pass;
+  Job *oldest, *newest;
+  uint64_t count;
+  uint32_t failures;
+  TfxError last_failure;
+} jobs;
 
-void executor_submit(Run* run) {
-  run->earlier = last_run;
-  *(last_run != NULL ? &last_run->later : &first_run) = run;
-  last_run = run;
+uint64_t executor_job_count(void) {
+  return jobs.count;
 }
 
-static void remove_run(Run* run) {
-  *(run->earlier != NULL ? &run->earlier->later : &first_run) = run->later;
-  *(run->later != NULL ? &run->later->earlier : &last_run) = run->earlier;
-  run_close(run);
+Job* executor_oldest_live_job(void) {
+  Job* job = jobs.oldest;
+  while (job != NULL && !job_is_live(job)) job = job->newer;
+  return job;
 }
 
-/* The caller may have released, since a failure, the very result that did not fit. */
-static void abandon_unwanted_steps(void) {
-  for (Run* run = last_run; run != NULL; run = run->earlier) {
-    for (size_t step = run->plan->step_count; run->has_been_tried && step-- > 0;) {
-      if (!run->finished[step] && !run_wants(run, step)) run_finish(run, step);
+static Job* add_job(void) {
+  Job* job = memory_allocate(sizeof *job);
+  if (job == NULL) return NULL;
+  *job = (Job){.ops.job = job, .older = jobs.newest, .number = ++jobs.count};
+  *(jobs.newest != NULL ? &jobs.newest->newer : &jobs.oldest) = job;
+  jobs.newest = job;
+  return job;
+}
+
+static void remove_job(Job* job) {
+  *(job->older != NULL ? &job->older->newer : &jobs.oldest) = job->newer;
+  *(job->newer != NULL ? &job->newer->older : &jobs.newest) = job->older;
+  memory_free(job);
+}
+
+Job* executor_submit_oldest(bool may_cut_call) {
+  if (may_cut_call ? queue_ops()->first == NULL : !queue_has_finished_call()) return NULL;
+  Job* job = add_job();
+  if (job != NULL) queue_take_oldest(may_cut_call, &job->ops);
+  return job;
+}
+
+void executor_settle(void) {
+  while (ops_take_change()) {
+    for (Job *job = jobs.newest, *older = NULL; job != NULL; job = older) {
+      older = job->older;
+      if (job->ops.has_changed) job_review(job);
+      if (job->ops.first == NULL) remove_job(job);
     }
   }
+  if (queue_ops()->first == NULL && jobs.oldest == NULL) head_start_cancel();
 }
 
-/* If anything is missing, the run is left to go a step at a time, which needs less memory. */
-static void start_all_steps(Run* run) {
-  bool started = run->temporaries != NULL || run_allocate_workspace(run) == TFX_OK;
-  while (started && run->end_started < run->plan->step_count) {
-    started = run_next_has_inputs(run) && run_start_next(run) == TFX_OK;
+/* Returns whether its job had no new request before. */
+static bool await_tensor(Tensor* tensor) {
+  Job* job = job_of(tensor);
+  const bool is_first = !job->has_new_request;
+  tensor->is_awaited = job->has_new_request = true;
+  return is_first;
+}
+
+/* Returns how many older jobs it has passed the request on to. */
+static size_t take_request(Job* job) {
+  size_t passed_on = 0;
+  if (job->has_failed) job_revive(job);
+  for (const QueuedOp* op = job->ops.first; op != NULL && !job->has_its_inputs; op = op->later) {
+    for (size_t i = 0; i < op->input_count; i++) {
+      Tensor* input = op_input(op, i);
+      if (tensor_is_ready(input) || job_of(input) == NULL || job_of(input) == job) continue;
+      if (!input->is_awaited || job_of(input)->has_failed) passed_on += await_tensor(input);
+    }
   }
-  if (!started) run_restart(run);
+  job->has_new_request = false;
+  job->is_awaited = true;
+  if (job->run != NULL) job_aim(job);
+  return passed_on;
 }
 
-static void start_or_pass_over(Run* run) {
-  if (!run->finished[run->end_started]) {
-    /* If an input is missing, the step that makes it has failed, and has left the cause. */
-    const Status status = run_next_has_inputs(run) ? run_start_next(run) : TFX_OUT_OF_MEMORY;
-    if (status == TFX_OK) return;
-    pass.status = status;
+Status executor_request(TfxId id) {
+  if (tensor_is_ready(tensor_of(id))) return TFX_OK;
+  if (is_in_queue(tensor_of(id))) {
+    Job* job = add_job();
+    TRY_ALLOC(job);
+    queue_take_for(tensor_of(id), &job->ops);
   }
-  run->first_started = ++run->end_started;
-}
-
-/* Returns whether it has reached the run's end. */
-static bool advance(Run* run, uint32_t* cycles) {
-  if (!run->has_been_tried && run->plan->has_workspace) start_all_steps(run);
-  run->has_been_tried = true;
-  while (run->first_started < run->plan->step_count) {
-    if (run->first_started == run->end_started) start_or_pass_over(run);
-    if (!pool_work(cycles)) return false;
-    while (run->first_started != run->end_started) run_finish(run, run->first_started++);
-    cache_trim();
+  size_t open_requests = await_tensor(tensor_of(id));
+  for (Job* job = job_of(tensor_of(id)); open_requests != 0; job = job->older) {
+    if (job->has_new_request) open_requests += take_request(job) - 1;
   }
-  run->first_started = run->end_started = 0;
-  return true;
+  return TFX_OK;
 }
 
-Status executor_run(uint32_t* cycles) {
-  if (pass.run == NULL) {
-    abandon_unwanted_steps();
-    pass.run = first_run;
-    pass.status = TFX_OK;
+Status executor_poll(TfxId id) {
+  const Tensor* tensor = tensor_of(id);
+  const Job* job = job_of(tensor);
+  const bool has_failed = job != NULL && job->has_failed;
+  if (tensor_is_ready(tensor)) return tensor->is_awaited && !has_failed ? TFX_UNFINISHED : TFX_OK;
+  return has_failed ? set_error(TFX_OUT_OF_MEMORY, job->error) : TFX_UNFINISHED;
+}
+
+/* A job that has to go on before this one can, or NULL. */
+static Job* blocker_of(Job* job) {
+  const Tensor* input = job_missing_input(job);
+  if (input != NULL) return job_of(input);
+  if (job->retries_after == 0 || job->is_seated) return NULL;
+  for (Job* other = jobs.oldest; other && other->number <= job->retries_after;
+       other = other->newer) {
+    const bool waits_too = other->retries_after != 0 && !other->is_seated;
+    if (job_is_live(other) && !waits_too && job_missing_input(other) == NULL) return other;
   }
-  for (Run* run = pass.run; run != NULL; run = pass.run) {
-    if (!advance(run, cycles)) return TFX_UNFINISHED;
-    pass.run = run->later;
-    if (run->waiting_steps == 0) remove_run(run);
+  return NULL;
+}
+
+/* A lack of memory may be the doing of other work, so a job tries once more when that has ended. */
+static void after_failure(Job* job) {
+  const bool retains = tensors_retained_bytes() >= LEAST_BYTES_TO_WAIT_FOR;
+  bool may_get_room = false;
+  if (job->fault == JOB_LACKS_MEMORY && job->retries_after == 0) {
+    while (retains && executor_submit_oldest(false) != NULL) continue;
+    for (const Job* other = jobs.oldest; other != NULL; other = other->newer) {
+      may_get_room |= job_is_live(other) && (retains || other->is_seated);
+    }
   }
-  return pass.status;
+  job->retries_after = may_get_room ? jobs.count : 0;
+  if (may_get_room) {
+    job_revive(job);
+  } else {
+    jobs.failures++;
+    jobs.last_failure = job->error;
+  }
 }
 
-bool executor_is_paused(void) {
-  return pass.run != NULL;
+bool executor_prepare(Job* job) {
+  if (blocker_of(job) != NULL) return false;
+  job_plan(job);
+  if (!job->has_failed) return true;
+  after_failure(job);
+  return false;
 }
 
-size_t executor_waiting_steps(void) {
+void executor_shrink(TfxId id) {
+  Job* job = job_of(tensor_of(id));
+  if (job == NULL || !job_is_live(job)) return;
+  if (job != executor_oldest_live_job() && executor_prepare(job)) job_shrink(job);
+  executor_settle();
+}
+
+/* If no seat is free for the job, returns the one that will give its seat up first. */
+static Job* with_seat(Job* job) {
+  size_t seats = 0;
+  Job* nearest = NULL;
+  uint64_t least = UINT64_MAX;
+  for (Job* other = jobs.oldest; other != NULL && !job->is_seated; other = other->newer) {
+    if (!other->is_seated) continue;
+    seats++;
+    const uint64_t cycles = job_cycles_until(other, other->run->plan->step_count);
+    if (cycles < least) least = cycles, nearest = other;
+  }
+  return seats >= MOST_SEATS ? nearest : job;
+}
+
+uint32_t executor_work(Job* job, uint32_t cycles) {
+  for (Job* blocker = job; blocker != NULL; blocker = blocker_of(job)) job = blocker;
+  uint32_t left = cycles;
+  if (executor_prepare(job)) {
+    job = with_seat(job);
+    job_advance(job, &left);
+    if (job->has_failed) after_failure(job);
+  }
+  executor_settle();
+  return cycles - left;
+}
+
+Status executor_compute(TfxId id) {
+  if (tensor_is_ready(tensor_of(id))) return TFX_OK;
+  TRY(executor_request(id));
+  Status status = TFX_UNFINISHED;
+  while (status == TFX_UNFINISHED) {
+    executor_work(job_of(tensor_of(id)), CYCLES_BETWEEN_LOOKS);
+    status = executor_poll(id);
+  }
+  return status;
+}
+
+Status executor_flush(void) {
+  const uint32_t failures = jobs.failures;
+  for (;;) {
+    Job* job = executor_oldest_live_job();
+    if (job == NULL && queue_ops()->first == NULL) break;
+    if (job == NULL) TRY_ALLOC(job = executor_submit_oldest(true));
+    executor_work(job, UNLIMITED_CYCLES);
+  }
+  return jobs.failures == failures ? TFX_OK : set_error(TFX_OUT_OF_MEMORY, jobs.last_failure);
+}
+
+static size_t records_in(const OpList* list) {
   size_t count = 0;
-  for (const Run* run = first_run; run != NULL; run = run->later) count += run->waiting_steps;
+  for (const QueuedOp* op = list->first; op != NULL; op = op->later) count += op->record_count;
+  return count;
+}
+
+size_t executor_pending_ops(void) {
+  size_t count = records_in(queue_ops());
+  for (const Job* job = jobs.oldest; job != NULL; job = job->newer) {
+    count += job->run != NULL ? job->run->waiting_steps : records_in(&job->ops);
+  }
   return count;
 }
 
 void executor_reset(void) {
-  pass.run = NULL;
-  while (first_run != NULL) remove_run(first_run);
+  head_start_cancel();
+  while (jobs.oldest != NULL) {
+    if (jobs.oldest->run != NULL) run_close(jobs.oldest->run);
+    ops_reset(&jobs.oldest->ops);
+    remove_job(jobs.oldest);
+  }
 }

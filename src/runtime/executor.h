@@ -1,15 +1,46 @@
-/* Runs plans, in passes over all that are waiting. Steps that find no memory are passed over, and
- * keep their inputs for the next pass. */
+/* Keeps the jobs, oldest first, and knows what each waits for. A job needs only older jobs'
+ * results.
+ */
 #pragma once
 
-#include "runtime/run.h"
+#include "runtime/job.h"
 
-/* Takes over a run that has all its tensors, and closes it after its last step. */
-void executor_submit(Run* run);
+/* The number of the latest job. */
+uint64_t executor_job_count(void);
 
-/* Goes on with the present pass, or begins one. Returns TFX_UNFINISHED if it uses up `*cycles`. */
-Status executor_run(uint32_t* cycles);
+/* The oldest job that has not failed, or NULL. */
+Job* executor_oldest_live_job(void);
 
-bool executor_is_paused(void);
-size_t executor_waiting_steps(void);
+/* Makes a job of the queue's oldest op. Returns NULL if there is none, or no memory. */
+Job* executor_submit_oldest(bool may_cut_call);
+
+/* Marks a claimed tensor as awaited, with all that it needs. Failed jobs among them try again. */
+Status executor_request(TfxId id);
+
+/* Frees the large inputs of a tensor's job at once if that is cheap, and if other jobs could keep
+ * it waiting. */
+void executor_shrink(TfxId id);
+
+/* See tfx_tensor_poll. */
+Status executor_poll(TfxId id);
+
+/* Plans a live job, if it waits for no other. Returns whether it can be worked on. */
+bool executor_prepare(Job* job);
+
+/* Works for about this many cycles on a live job, or on one that it waits for, and returns how many
+ * it used. Any job may have ended afterwards. */
+uint32_t executor_work(Job* job, uint32_t cycles);
+
+/* Computes a claimed tensor, and only what it needs. */
+Status executor_compute(TfxId id);
+
+/* See tfx_flush. */
+Status executor_flush(void);
+
+/* Ends the jobs that have nothing left to do. For after a tensor's release. */
+void executor_settle(void);
+
+/* The records that wait, and the steps of those that are planned. */
+size_t executor_pending_ops(void);
+
 void executor_reset(void);

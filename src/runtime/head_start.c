@@ -1,25 +1,25 @@
 #include "runtime/head_start.h"
 
-#include <string.h>
-
-#include "base/pool.h"
-#include "runtime/executor.h"
+#include "ir/record.h"
+#include "runtime/numbering.h"
 
 /* A plan gains a point of trust when it was rightly expected, and starts early only with trust
- * above zero. So a program that keeps changing its course wastes work on few of its batches. */
+ * above zero. So a program that keeps changing its course wastes work on few of its jobs. */
 enum { TRUST_AFTER_WASTE = -16 };
 
 static struct {
+  bool has_seen_first_op;
   CachedPlan* cached;
   Run* run;                      /* NULL if the plan is only watched. */
-  size_t word_count, slot_count; /* Of the batch so far. */
-  bool stalled;                  /* Memory ran out, and the flush will try again. */
+  size_t word_count, slot_count; /* Of the plan's batch, as far as it has been recorded. */
+  bool stalled;                  /* Memory ran out, and the job will try again. */
 } head;
 
-void head_start_expect(const Batch* batch) {
+static void expect(const QueuedOp* first) {
   const Engine* engine = engine_facts();
-  if (engine->threads == 1 || executor_waiting_steps() != 0) return;
-  CachedPlan* cached = plan_that_begins_with(batch->words, batch->word_count);
+  Batch batch;
+  if (engine->threads == 1 || first->program != 0 || number_ops(first, &batch) != TFX_OK) return;
+  CachedPlan* cached = plan_that_begins_with(batch.words, batch.word_count);
   if (cached == NULL || !cached->plan.has_workspace) return;
   if (cached->plan.engine_version != engine->version || !engine_allows(engine, "head_start"))
     return;
@@ -32,6 +32,41 @@ void head_start_expect(const Batch* batch) {
   }
 }
 
+static bool is_input(uint32_t slot) {
+  return head.run->plan->slots[slot].role == INPUT_SLOT;
+}
+
+/* Whether a record is the plan's next, on the tensors that its slots have stood for so far. */
+static bool is_expected(const QueuedOp* op, const int32_t* expected) {
+  if (op->program != 0 || head.word_count + op->word_count > head.cached->word_count) return false;
+  size_t id_index = 1 + RECORD_HEADER_WORDS, value = 0;
+  for (size_t at = 0; at < op->word_count; at++) {
+    if (at != id_index || value == op->value_count) {
+      if (op->words[at] != expected[at]) return false;
+      continue;
+    }
+    const uint32_t slot = expected[at];
+    const TfxId tensor = op->operands[value++].tensor;
+    if (slot <= head.slot_count && head.run->bindings[slot].tensor != tensor) return false;
+    if (is_input(slot) && !tensor_is_ready(tensor_of(tensor))) return false;
+    id_index += operand_words(op->words + at);
+  }
+  return true;
+}
+
+/* The op may be dropped while the workers read its inputs, so the head start holds them too. */
+static void bind_new_slots(const QueuedOp* op, const int32_t* expected) {
+  const int32_t* operand = expected + 1 + RECORD_HEADER_WORDS;
+  for (size_t value = 0; value < op->value_count; value++, operand += operand_words(operand)) {
+    const uint32_t slot = operand[OPERAND_ID];
+    if (slot <= head.slot_count) continue;
+    head.slot_count = slot;
+    head.run->bindings[slot].tensor = op->operands[value].tensor;
+    if (is_input(slot)) tensor_of(op->operands[value].tensor)->readers++;
+  }
+  head.word_count += op->word_count;
+}
+
 static bool can_start_next(const Run* run) {
   if (head.stalled || run->end_started == run->plan->step_count) return false;
   const Node* node = run->plan->steps[run->end_started].node;
@@ -41,48 +76,61 @@ static bool can_start_next(const Run* run) {
   return checked && run_next_has_inputs(run);
 }
 
-static bool is_as_expected(const Batch* batch) {
-  const int32_t* expected = (const int32_t*)head.cached->entry->key;
-  const size_t seen = head.word_count;
-  return batch->word_count <= head.cached->word_count &&
-         memcmp(batch->words + seen, expected + seen,
-                (batch->word_count - seen) * sizeof(int32_t)) == 0;
-}
-
-void head_start_follow(const Batch* batch, const TfxId* tensors) {
-  if (head.cached != NULL && !is_as_expected(batch)) head_start_cancel();
-  if (head.cached == NULL) return;
-  head.word_count = batch->word_count;
+void head_start_follow(const QueuedOp* op, bool may_begin) {
+  if (!head.has_seen_first_op && may_begin) expect(op);
+  head.has_seen_first_op = true;
   Run* run = head.run;
   if (run == NULL) return;
-  while (head.slot_count < batch->slot_count) {
-    const uint32_t slot = ++head.slot_count;
-    if (run->plan->slots[slot].role == INPUT_SLOT) run_bind(run, slot, tensors[slot - 1]);
-  }
+  /* An op that is not expected may be one that the job leaves out. */
+  const int32_t* expected = (const int32_t*)head.cached->entry->key + head.word_count;
+  if (!is_expected(op, expected)) return;
+  bind_new_slots(op, expected);
   const size_t started = run->end_started;
   while (can_start_next(run)) head.stalled = run_start_next(run) != TFX_OK;
-  if (run->end_started != started) pool_work(&(uint32_t){0});
+  if (run->end_started != started) pool_work(&run->pool_job, &(uint32_t){0});
 }
 
-static void end(int32_t trust) {
-  head.cached->trust = trust;
-  head.cached->entry->pins--;
+static void release_inputs(void) {
+  for (uint32_t slot = 1; slot <= head.slot_count; slot++) {
+    if (!is_input(slot)) continue;
+    Tensor* tensor = tensor_of(head.run->bindings[slot].tensor);
+    tensor->readers--;
+    tensor_collect(tensor);
+  }
+}
+
+static bool has_numbered_inputs(void) {
+  for (uint32_t slot = 1; slot <= head.slot_count; slot++) {
+    if (is_input(slot) && head.run->bindings[slot].tensor != numbered_slot(slot)->tensor) {
+      return false;
+    }
+  }
+  return true;
+}
+
+static void end(void) {
+  if (head.cached != NULL) head.cached->entry->pins--;
   head = (__typeof__(head)){0};
 }
 
 Run* head_start_take(const CachedPlan* cached) {
-  if (cached != head.cached) {
+  if (cached != head.cached || !has_numbered_inputs()) {
     head_start_cancel();
     return NULL;
   }
   Run* run = head.run;
-  end(cached->trust + (cached->trust <= 0));
+  release_inputs();
+  head.cached->trust += head.cached->trust <= 0;
+  end();
   return run;
 }
 
 void head_start_cancel(void) {
-  if (head.cached == NULL) return;
-  const bool wasted = head.run != NULL && head.run->end_started != 0;
-  if (head.run != NULL) run_close(head.run);
-  end(wasted ? TRUST_AFTER_WASTE : head.cached->trust);
+  if (head.run != NULL) {
+    if (head.run->end_started != 0) head.cached->trust = TRUST_AFTER_WASTE;
+    run_restart(head.run);
+    release_inputs();
+    run_close(head.run);
+  }
+  end();
 }

@@ -1,19 +1,17 @@
 /* Lets the workers compute while the caller still records.
  *
- * A batch that begins as a recent one did is expected to get that one's plan, whose steps start as
- * their inputs appear. They write only to the run's own memory. The flush takes the run over if the
- * plan is the right one, and if it is not, nothing is lost but time. */
+ * Ops that begin as a recent job did are expected to get that one's plan, whose steps start as
+ * their inputs appear. They write only to the run's own memory. The next job takes the run over if
+ * the plan and the inputs are the right ones, and if they are not, nothing is lost but time. */
 #pragma once
 
+#include "runtime/queued_op.h"
 #include "runtime/run.h"
 
-/* For a batch of one record. */
-void head_start_expect(const Batch* batch);
+/* For each op, once it is the last of the queue. A head start begins only if no job can run. */
+void head_start_follow(const QueuedOp* op, bool may_begin);
 
-/* For each record. `tensors` has the tensor of each slot, from slot 1 on. */
-void head_start_follow(const Batch* batch, const TfxId* tensors);
-
-/* Ends the head start. Returns its run, if it had one with this plan. */
+/* Ends the head start. Returns its run, if that suits the batch that was numbered last. */
 Run* head_start_take(const CachedPlan* cached);
 
 void head_start_cancel(void);

@@ -1,32 +1,30 @@
-/* The records that have not run yet. */
+/* The ops that are in no job yet, and the choice of those that make up the next one. */
 #pragma once
 
-#include "ir/node.h"
-#include "runtime/tensor.h"
+#include "runtime/queued_op.h"
 
-/* Queues a checked record, whose operands' slots are tensor ids, and writes its outputs' ids. */
-Status queue_push(int32_t* words, size_t count, const Node* node);
+void queue_push(QueuedOp* op);
 
-/* Records whose id words number their values, as tfx_replay describes. */
-typedef struct {
-  uint32_t input_count, output_count, value_count;
-  int32_t words[]; /* Each record follows its length. */
-} Program;
+/* The ops from here on belong to a new call. */
+void queue_begin_call(void);
 
-/* Queues all of a program or nothing. Writes the id of each result, and claims the outputs. */
-Status queue_push_program(const Program* program, size_t word_count, TfxId* ids);
+/* The caller has given pending work its chance to run. Turns count only if ops were queued in them.
+ */
+void queue_end_turn(void);
 
-/* Ends the caller's claim on a tensor, which the queue may still need. */
-void queue_release(Tensor* tensor);
+uint32_t queue_turns_since(uint32_t turn);
 
-bool queue_is_full(void);
-size_t queue_length(void);
+const OpList* queue_ops(void);
 
-/* Of all records, whether the caller still claims their results or not. */
-size_t queue_result_bytes(void);
+/* Whether the oldest op belongs to a call that has ended. */
+bool queue_has_finished_call(void);
 
-/* Plans the records and runs them, after any run that is paused. Returns TFX_UNFINISHED if that
- * takes more than about `cycles`. */
-Status queue_run(uint32_t cycles);
+/* Moves to `job` the writer of a tensor, all that this needs, and its siblings: the other readers
+ * of the released results among them. A tensor that the caller holds, as it does weights, makes no
+ * siblings of its readers. */
+void queue_take_for(const Tensor* tensor, OpList* job);
+
+/* The same for the oldest op, with the siblings of its own turn. */
+void queue_take_oldest(bool may_cut_call, OpList* job);
 
 void queue_reset(void);

@@ -6,24 +6,26 @@
  */
 #pragma once
 
+#include "base/pool.h"
 #include "runtime/plan_cache.h"
 
 typedef struct {
-  TfxId tensor;              /* Of an input or an output, once it is known. */
+  TfxId tensor;              /* Of an input or an output, once it is known. The job holds it. */
+  uint32_t own_readers;      /* How many of that tensor's readers are the job's. */
   uint32_t readers, writers; /* Among the steps that have not finished. */
   bool owns_block;
   CacheEntry* packing;
 } Binding;
 
 typedef struct Run {
-  struct Run *earlier, *later; /* For the executor. */
   CachedPlan* cached;
   const Plan* plan;
+  PoolJob pool_job;
   char *temporaries, *scratch; /* The workspace, or NULL. */
   /* The steps in this range are with the pool. The next to start is at its end. */
   size_t first_started, end_started;
   size_t waiting_steps;
-  bool has_been_tried;
+  bool has_used_up_input; /* Its values are gone, so no other run could take this one's place. */
   bool* finished;
   void** addresses;
   Binding bindings[];
@@ -32,10 +34,10 @@ typedef struct Run {
 /* Returns NULL when memory runs out. */
 Run* run_open(CachedPlan* cached);
 
-/* Says which tensor a slot stands for. The run holds it for as long as it needs it. */
-void run_bind(Run* run, uint32_t slot, TfxId tensor);
+/* Says which tensor a slot stands for. */
+void run_bind(Run* run, uint32_t slot, TfxId tensor, uint32_t own_readers);
 
-/* For a plan that has one, before any step has started. */
+/* For a plan that has one, while no step is under way. */
 Status run_allocate_workspace(Run* run);
 
 /* Whether the next step's inputs are computed, or will be by the steps that have started. */
@@ -45,14 +47,18 @@ bool run_next_has_inputs(const Run* run);
  * memory that its outputs hold. */
 Status run_start_next(Run* run);
 
-/* Stops a run with a workspace and gives all its memory back, so that it can start again. */
+/* Works on the steps that have started, and finishes those that are complete. Returns false if
+ * `*cycles` are used up first. */
+bool run_work(Run* run, uint32_t* cycles);
+
+/* Stops the steps that have started, and gives back their memory and the workspace. */
 void run_restart(Run* run);
 
-/* Whether anything can still read what the step writes. */
-bool run_wants(const Run* run, size_t step);
+/* Whether anything outside the job needs a result that has not been written. */
+bool run_is_needed(const Run* run);
 
-/* Lets go of what a step used, when it has run to its end or never will. */
-void run_finish(Run* run, size_t index);
+/* Gives up the steps that no needed result depends on. None may be under way. */
+void run_abandon_unneeded_steps(Run* run);
 
 /* Stops the run if it has not ended. */
 void run_close(Run* run);

@@ -8,7 +8,7 @@ static struct {
   Tensor* tensors; /* Tensor `id` is at index id - 1. */
   size_t count, capacity, free_count;
   TfxId first_free;
-  size_t bytes, peak_bytes;
+  size_t bytes, peak_bytes, retained_bytes;
 } store;
 
 Status tensors_reserve(size_t count) {
@@ -29,7 +29,7 @@ Tensor* tensor_add(size_t bytes) {
     id = ++store.count;
   }
   Tensor* tensor = tensor_of(id);
-  *tensor = (Tensor){.id = id, .largest_magnitude = -1, .bytes = bytes};
+  *tensor = (Tensor){.id = id, .claims = 1, .largest_magnitude = -1, .bytes = bytes};
   return tensor;
 }
 
@@ -38,7 +38,25 @@ Tensor* tensor_of(TfxId id) {
 }
 
 Tensor* tensor_claimed(TfxId id) {
-  return id != 0 && id <= store.count && tensor_of(id)->claimed ? tensor_of(id) : NULL;
+  return id != 0 && id <= store.count && tensor_of(id)->claims != 0 ? tensor_of(id) : NULL;
+}
+
+static size_t retained_by(const Tensor* tensor) {
+  return tensor->claims == 0 && tensor->data != NULL ? tensor->bytes : 0;
+}
+
+void tensor_set_claims(Tensor* tensor, uint32_t claims) {
+  store.retained_bytes -= retained_by(tensor);
+  tensor->claims = claims;
+  store.retained_bytes += retained_by(tensor);
+}
+
+void* tensor_swap_data(Tensor* tensor, void* data) {
+  void* earlier = tensor->data;
+  store.retained_bytes -= retained_by(tensor);
+  tensor->data = data;
+  store.retained_bytes += retained_by(tensor);
+  return earlier;
 }
 
 void* values_allocate(size_t bytes) {
@@ -56,14 +74,14 @@ void values_free(void* block, size_t bytes) {
 static void destroy(Tensor* tensor) {
   const TfxId id = tensor->id;
   cache_remove_owned_by(id);
-  values_free(tensor->data, tensor->bytes);
+  values_free(tensor_swap_data(tensor, NULL), tensor->bytes);
   *tensor = (Tensor){.next_free = store.first_free};
   store.first_free = id;
   store.free_count++;
 }
 
 void tensor_collect(Tensor* tensor) {
-  if (!tensor->claimed && tensor->readers == 0 && tensor->writers == 0) destroy(tensor);
+  if (tensor->writer == NULL && !tensor_is_needed(tensor, 0)) destroy(tensor);
 }
 
 float tensor_largest_magnitude(Tensor* tensor) {
@@ -81,6 +99,10 @@ size_t tensors_take_peak_bytes(void) {
   const size_t peak = store.peak_bytes;
   store.peak_bytes = store.bytes;
   return peak;
+}
+
+size_t tensors_retained_bytes(void) {
+  return store.retained_bytes;
 }
 
 void tensors_reset(void) {

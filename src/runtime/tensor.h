@@ -7,14 +7,18 @@
 #include "base/error.h"
 
 typedef struct Tensor {
-  TfxId id; /* Zero while this place in the store is free. */
-  bool claimed;
+  TfxId id;                /* Zero while this place in the store is free. */
+  uint32_t claims;         /* Of the caller. */
+  uint32_t readers;        /* Operands of queued ops, and the runtime's other holds. */
+  bool is_awaited;         /* A read waits for it, or for a job that needs it. */
+  bool is_timed;           /* It is to be computed although nothing will read it. */
   float largest_magnitude; /* Negative until it is asked for. */
   void* data;              /* NULL until it is computed. */
   size_t bytes;
-  uint32_t readers, writers;  /* Pending work. */
-  uint32_t queue_slot;        /* Counted from one; zero if the queue does not refer to it. */
-  bool queued_result;         /* Whether a queued record writes it. */
+  struct QueuedOp* writer;    /* Until that op is done with. */
+  struct Use* uses;           /* The operands that read it, while its writer is in no job. */
+  TfxId former;               /* While it is a variable's pending value: the value before it. */
+  uint32_t slot;              /* Zero, except while a batch is being numbered. */
   struct CacheEntry* derived; /* Its packed forms. */
   uint64_t refused_at;        /* When the cache last had no room for one, by its own clock. */
   TfxId next_free;
@@ -23,7 +27,7 @@ typedef struct Tensor {
 /* Makes room, so that the next `count` calls of tensor_add succeed. Moves every Tensor. */
 Status tensors_reserve(size_t count);
 
-/* Adds a tensor that has no data yet and that nothing holds. */
+/* Adds a tensor that the caller claims, and that has no data yet. */
 Tensor* tensor_add(size_t bytes);
 
 Tensor* tensor_of(TfxId id);
@@ -32,8 +36,18 @@ Tensor* tensor_of(TfxId id);
 Tensor* tensor_claimed(TfxId id);
 
 static inline bool tensor_is_ready(const Tensor* tensor) {
-  return tensor->data != NULL && tensor->writers == 0;
+  return tensor->data != NULL;
 }
+
+/* Whether it matters to anything but `known_readers` of its readers. */
+static inline bool tensor_is_needed(const Tensor* tensor, uint32_t known_readers) {
+  return tensor->claims != 0 || tensor->is_timed || tensor->readers != known_readers;
+}
+
+void tensor_set_claims(Tensor* tensor, uint32_t claims);
+
+/* Gives the tensor another block or NULL, and returns the one that it had. */
+void* tensor_swap_data(Tensor* tensor, void* data);
 
 /* Blocks for the values of tensors, which the statistics count. */
 void* values_allocate(size_t bytes);
@@ -47,4 +61,8 @@ float tensor_largest_magnitude(Tensor* tensor);
 
 size_t tensors_bytes(void);
 size_t tensors_take_peak_bytes(void);
+
+/* The values that the caller has released, and that live only because of pending work. */
+size_t tensors_retained_bytes(void);
+
 void tensors_reset(void);

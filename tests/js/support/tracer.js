@@ -3,7 +3,7 @@
 import { writeFileSync } from 'node:fs';
 import { tf } from './backend.js';
 
-const [create, record, release, read, flush, program] = [0, 1, 2, 3, 4, 5];
+const [create, record, release, read, flush, program, request, advance] = [0, 1, 2, 3, 4, 5, 6, 7];
 const pendingOps = 3;
 const nameBytes = 64;
 
@@ -109,8 +109,12 @@ const tracing = {
     emit(program, [ids.get(id), ...operands]);
     return status;
   },
+  tfx_tensor_request(id) {
+    emit(request, [ids.get(id)]);
+    return wasm.tfx_tensor_request(id);
+  },
   tfx_advance(cycles) {
-    if (wasm.tfx_statistic(pendingOps) !== 0) emit(flush, []);
+    if (wasm.tfx_statistic(pendingOps) !== 0) emit(advance, []);
     return wasm.tfx_advance(cycles);
   },
   tfx_flush() {
