@@ -11,8 +11,9 @@ typedef uint32_t TfxId;
 
 typedef enum { TFX_OK, TFX_BAD_INPUT, TFX_OUT_OF_MEMORY, TFX_UNFINISHED } TfxStatus;
 
-/* bool takes one byte, 0 or 1. complex64 is an interleaved pair of floats. */
-typedef enum { TFX_FLOAT32, TFX_INT32, TFX_BOOL, TFX_COMPLEX64 } TfxDtype;
+/* bool takes one byte, 0 or 1. complex64 is an interleaved pair of floats. uint8 is a small way to
+ * store int32 values, and only the ops that are marked TAKES_BYTES accept it. */
+typedef enum { TFX_FLOAT32, TFX_INT32, TFX_BOOL, TFX_COMPLEX64, TFX_UINT8 } TfxDtype;
 
 /* Each "%d" in the message stands for the next of the values. */
 typedef struct {

@@ -41,7 +41,8 @@ add_suites(sample_traces
 add_suites(program_traces SUITES replay
            SOURCES planner/rules.test.js planner/bands.test.js planner/random-programs.test.js
                    planner/broadcasts.test.js planner/norms.test.js planner/attention.test.js
-                   kernels/conv.test.js kernels/matmul.test.js kernels/pruned.test.js)
+                   kernels/conv.test.js kernels/matmul.test.js kernels/pruned.test.js
+                   kernels/bytes.test.js)
 add_suites(repeated_traces SUITES head_start SOURCES runtime/head-start.test.js)
 
 add_matrix(sample_traces allocations 19)

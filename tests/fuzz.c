@@ -67,7 +67,7 @@ static void resize(Call* call, int32_t from, bool in_params) {
 }
 
 static void retype(Call* call, int32_t from) {
-  const int32_t to = random_int(TFX_FLOAT32, TFX_COMPLEX64);
+  const int32_t to = random_int(TFX_FLOAT32, TFX_UINT8);
   for (int32_t i = 0; i < operand_count(call); i++) {
     if (call->operands[i].dtype == from) call->operands[i].dtype = to;
   }
@@ -87,7 +87,7 @@ static void mutate(Call* call) {
   else if (kind == 15)
     retype(call, operand->dtype);
   else if (kind == 16)
-    operand->dtype = random_int(TFX_FLOAT32, TFX_COMPLEX64);
+    operand->dtype = random_int(TFX_FLOAT32, TFX_UINT8);
   else if (kind == 17)
     operand->rank = random_int(0, min_size(operand->rank + 1, MOST_AXES));
   else if (kind == 18)
@@ -112,7 +112,7 @@ static TfxId make_input(const Seed* seed, int32_t index, const Value* input) {
   if (input->dtype == TFX_BOOL) {
     for (size_t i = 0; i < bytes; i++) data[i] = data[i] != 0;
   } else {
-    while (bytes > 0 && random_int(0, 2) == 0) {
+    while (bytes >= 4 && random_int(0, 2) == 0) {
       int32_t* word = (int32_t*)data + random_int(0, bytes / 4 - 1);
       *word = changed(*word);
     }

@@ -1,14 +1,7 @@
 // A compiled trace, which can be replayed.
-import {
-  type DataType,
-  engine,
-  env,
-  randomUniform,
-  type Tensor,
-  type Variable,
-} from '@tensorflow/tfjs-core';
+import { engine, env, randomUniform, type Tensor, type Variable } from '@tensorflow/tfjs-core';
 import { type CheckedOp, IndexCheck } from '../runtime/index-check.js';
-import type { TensorSpec } from '../runtime/tensor.js';
+import type { StoredType, TensorSpec } from '../runtime/tensor.js';
 import type { Context } from '../tfjs/context.js';
 import { deferralFlag } from '../tfjs/flags.js';
 import { checksOf, type Entry } from '../tfjs/store.js';
@@ -20,7 +13,7 @@ import { mapLeaves } from './tree.js';
 /** One of the program's inputs, or of its outputs, which are numbered after them. */
 interface Export {
   readonly number: number;
-  readonly dtype: DataType;
+  readonly dtype: StoredType;
   readonly size: number;
 }
 

@@ -1,7 +1,7 @@
 // What one call of a function did, as a graph of values.
-import type { DataType, Tensor, TypedArray, Variable } from '@tensorflow/tfjs-core';
+import type { Tensor, TypedArray, Variable } from '@tensorflow/tfjs-core';
 import type { Op } from '../generated/ops.js';
-import type { TensorSpec } from '../runtime/tensor.js';
+import type { StoredType, TensorSpec } from '../runtime/tensor.js';
 import type { Entry } from '../tfjs/store.js';
 import type { Refusal } from './refusal.js';
 
@@ -24,7 +24,7 @@ export const onCaptured = 8;
 /** The data of a tensor, under any shape. */
 export interface Value {
   readonly source: Source;
-  readonly dtype: DataType;
+  readonly dtype: StoredType;
   readonly size: number;
   readonly dependsOn: number;
   /** Why a replay could not repeat it, which matters only if the function goes on to use it. */

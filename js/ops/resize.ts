@@ -21,10 +21,15 @@ export function resize(
 ): Operand {
   checkRank('images', images, 4);
   checkCounts('size', size, 2);
-  const x = (isBilinear ? asFloat : asNumber)(context, images);
+  const x = asNumber(context, images);
   const shape = [x.shape[0], ...size, x.shape[3]];
   const params = resizeParams(isBilinear, alignCorners, halfPixelCenters);
-  const resized = context.run(Op.resize, [x], { shape, dtype: x.dtype }, params);
+  const resized = context.run(
+    Op.resize,
+    [x],
+    { shape, dtype: isBilinear ? 'float32' : x.dtype },
+    params,
+  );
   return isBilinear ? resized : cast(context, resized, images.dtype);
 }
 

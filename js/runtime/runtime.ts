@@ -3,11 +3,13 @@ import type { Op } from '../generated/ops.js';
 import type { WasmInstance } from '../loader/instance.js';
 import type { WasmExports } from './abi.js';
 import { outputIdsOf, writeRecord } from './record.js';
-import { arrayTypes, type NumericType, type TensorSpec, type TypedArray } from './tensor.js';
+import { arrayTypes, type TensorSpec, type TypedArray } from './tensor.js';
 import { guardAgainstTraps } from './traps.js';
 
 /** Smaller arrays fill gaps in the host's heap, and larger ones lie outside it. */
 const anchorBytes = { least: 32 << 10, most: 32 << 20 };
+
+type ArrayDtype = keyof typeof arrayTypes;
 
 const unlimitedCycles = 2 ** 32 - 1;
 
@@ -40,7 +42,7 @@ export class Runtime {
   }
 
   /** Copies values into a new tensor, and returns its id. `length` counts array items. */
-  create(values: ArrayLike<number> | null, length: number, dtype: NumericType): number {
+  create(values: ArrayLike<number> | null, length: number, dtype: ArrayDtype): number {
     const ArrayType = arrayTypes[dtype];
     const bytes = length * ArrayType.BYTES_PER_ELEMENT;
     if (bytes >= 2 ** 32) throw new Error(`out of memory: ${bytes} bytes exceed the 4 GB heap`);
@@ -54,16 +56,32 @@ export class Runtime {
     return id;
   }
 
-  read(id: number, start: number, end: number, dtype: NumericType): TypedArray {
+  /** Makes a uint8 tensor, which `fill` must write in full, without a call to the runtime. */
+  createBytes(length: number, fill: (bytes: Uint8Array) => void): number {
+    const id = this.wasm.tfx_tensor_create(length);
+    if (id === 0) throw this.error();
+    try {
+      fill(this.view(id, 0, length, 'uint8') as Uint8Array);
+      return id;
+    } catch (error) {
+      this.release(id);
+      throw error;
+    }
+  }
+
+  /** Bytes are read as the int32 values that they stand for. */
+  read(id: number, start: number, end: number, dtype: ArrayDtype): TypedArray {
     // Unlike slice, the constructor does not first fill the copy with zeros.
-    const copy = new arrayTypes[dtype](this.view(id, start, end, dtype));
+    const copy = new arrayTypes[dtype === 'uint8' ? 'int32' : dtype](
+      this.view(id, start, end, dtype),
+    );
     if (copy.byteLength >= anchorBytes.least && copy.byteLength <= anchorBytes.most) {
       this.heapAnchor = copy;
     }
     return copy;
   }
 
-  readInto(id: number, target: TypedArray, dtype: NumericType): void {
+  readInto(id: number, target: TypedArray, dtype: ArrayDtype): void {
     target.set(this.view(id, 0, target.length, dtype));
   }
 
@@ -237,7 +255,7 @@ export class Runtime {
     return this.record;
   }
 
-  private view(id: number, start: number, end: number, dtype: NumericType): TypedArray {
+  private view(id: number, start: number, end: number, dtype: ArrayDtype): TypedArray {
     const address = this.wasm.tfx_tensor_data(id) >>> 0;
     if (this.printing) this.printPlans();
     if (address === 0) throw this.error(Status.outOfMemory);

@@ -67,6 +67,14 @@ export class BackendWasm extends KernelBackend {
     return this.store.write(values ?? null, checkedSize(shape, dtype), dtype);
   }
 
+  /**
+   * As `write`, for int32 values from 0 to 255 that `fill` puts straight into the heap.
+   * @internal
+   */
+  writeBytes(shape: number[], fill: (bytes: Uint8Array) => void): DataId {
+    return this.store.writeBytes(checkedSize(shape), fill);
+  }
+
   override move(
     dataId: DataId,
     values: Values | null,

@@ -2,11 +2,12 @@ import { type DataType, engine, type TensorInfo, type TypedArray } from '@tensor
 import { Fn, Op } from '../generated/ops.js';
 import { elementwiseParams } from '../generated/params.js';
 import { version } from '../generated/version.js';
-import type { Context as OpContext } from '../ops/index.js';
+import { apply, type Context as OpContext, reshaped } from '../ops/index.js';
 import { checkedSize } from '../runtime/limits.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Scheduler } from '../runtime/scheduler.js';
 import type { NumericType, TensorSpec } from '../runtime/tensor.js';
+import { asBytes, asInt32, keepsBytes, readsBytes } from './bytes.js';
 import { defers, printsPlans } from './flags.js';
 import type { Int8Request } from './precision.js';
 import { checksOf, type DataId, type Entry, type Store, type Values, verify } from './store.js';
@@ -48,6 +49,9 @@ export class Context implements OpContext {
     for (let i = 0; i < inputs.length; i++) {
       entries[i] = this.entryOf(inputs[i]);
       inputIds[i] = entries[i].id;
+      if (entries[i].dtype !== inputs[i].dtype && entries[i].dtype === 'uint8') {
+        return this.runOnBytes(op, inputs, outputs, params);
+      }
     }
     const sizes = new Array<number>(outputs.length);
     for (let i = 0; i < outputs.length; i++) sizes[i] = checkedSize(outputs[i].shape);
@@ -68,6 +72,11 @@ export class Context implements OpContext {
   upload(values: Values | ArrayLike<number> | null, shape: number[], dtype: DataType): TensorInfo {
     const entry = this.store.write(values as Values | null, checkedSize(shape, dtype), dtype);
     return this.temporary(entry, shape);
+  }
+
+  /** An int32 tensor that is stored as bytes. `fill` must write them all. */
+  uploadBytes(shape: number[], fill: (bytes: Uint8Array) => void): TensorInfo {
+    return asInt32(this.temporary(this.store.writeBytes(checkedSize(shape), fill), shape));
   }
 
   /** Computes the tensor if it is pending, so read only what decides a shape or validity. */
@@ -93,7 +102,7 @@ export class Context implements OpContext {
     const entry = this.store.get(tensor.dataId);
     if (entry.companion === null) this.store.attach(entry, this.store.get(make().dataId));
     const companion = entry.companion as Entry;
-    return { dataId: companion, shape: [companion.size], dtype: companion.dtype };
+    return { dataId: companion, shape: [companion.size], dtype: companion.dtype as DataType };
   }
 
   /** Starts a kernel or a replay, and returns the mark that ends it. */
@@ -129,11 +138,36 @@ export class Context implements OpContext {
    */
   private entryOf({ dataId, shape, dtype }: TensorInfo): Entry {
     const entry = this.store.get(dataId);
-    if (entry.dtype === dtype) return entry;
+    if (entry.dtype === dtype || entry.dtype === 'uint8') return entry;
     const stored = { dataId, shape, dtype: entry.dtype };
     const widen = dtype === 'float32' ? Fn.toFloat : Fn.copy;
     return this.run(Op.elementwise, [stored], { shape, dtype }, elementwiseParams(widen, 0, 0))
       .dataId as Entry;
+  }
+
+  /** Runs an op again, with the dtypes in which its operands are stored. */
+  private runOnBytes(
+    op: Op,
+    inputs: readonly TensorInfo[],
+    outputs: readonly TensorSpec[],
+    params: readonly number[],
+  ): TensorInfo[] {
+    const entries = inputs.map(({ dataId }) => this.store.get(dataId));
+    const stored = inputs.map((input, index) => {
+      if (entries[index].dtype !== 'uint8') return input;
+      return readsBytes(op, index, entries) ? asBytes(input) : this.widened(input);
+    });
+    if (!keepsBytes(op, entries)) return this.runMany(op, stored, outputs, params);
+    return this.runMany(op, stored, outputs.map(asBytes), params).map(asInt32);
+  }
+
+  /**
+   * The copy stays with the bytes, or each lookup in a large picture would convert all of it. A
+   * recording must see where a value comes from, and so gets a copy of its own.
+   */
+  private widened(tensor: TensorInfo): TensorInfo {
+    const widen = () => apply(this, Fn.copy, [tensor], 'int32');
+    return this.store.observer ? widen() : reshaped(this.companionOf(tensor, widen), tensor.shape);
   }
 
   private moveStrings(
@@ -149,6 +183,6 @@ export class Context implements OpContext {
 
   private temporary(entry: Entry, shape: number[]): TensorInfo {
     this.temporaries.push(entry);
-    return { dataId: entry, shape, dtype: entry.dtype };
+    return { dataId: entry, shape, dtype: entry.dtype as DataType };
   }
 }

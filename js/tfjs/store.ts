@@ -6,7 +6,7 @@ import type {
   TypedArray,
 } from '@tensorflow/tfjs-core';
 import type { Runtime } from '../runtime/runtime.js';
-import type { NumericType } from '../runtime/tensor.js';
+import type { NumericType, StoredType } from '../runtime/tensor.js';
 import { arrayLength } from '../runtime/tensor.js';
 import type { LateCheck, Observer } from './observer.js';
 
@@ -30,7 +30,7 @@ export class Entry {
   constructor(
     /** Its store's token. Null once the data is gone, or has moved to another backend. */
     public token: object | null,
-    readonly dtype: DataType,
+    readonly dtype: StoredType,
     readonly size: number,
     /** The tensor in wasm, or 0 for strings, which stay on this side. */
     readonly id: number,
@@ -88,7 +88,7 @@ export class Store {
     return this.moved.get(dataId) as Entry;
   }
 
-  add(dtype: DataType, size: number, id: number, strings: Uint8Array[] | null = null): Entry {
+  add(dtype: StoredType, size: number, id: number, strings: Uint8Array[] | null = null): Entry {
     this.size++;
     return new Entry(this.token, dtype, size, id, strings);
   }
@@ -110,6 +110,13 @@ export class Store {
     if (numbers !== null && numbers.length > length) numbers = numbers.slice(0, length);
     const id = this.runtime.create(numbers, length, dtype);
     const entry = this.add(dtype, size, id);
+    this.observer?.wrote(entry);
+    return entry;
+  }
+
+  /** For int32 values that are stored as bytes. `fill` must write them all. */
+  writeBytes(size: number, fill: (bytes: Uint8Array) => void): Entry {
+    const entry = this.add('uint8', size, this.runtime.createBytes(size, fill));
     this.observer?.wrote(entry);
     return entry;
   }

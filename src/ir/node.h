@@ -33,7 +33,8 @@ enum {
 enum {
   WORKS_IN_PLACE = 1, /* Its output may overwrite an input of the same size. */
   TAKES_EPILOGUE = 2, /* It can apply an elementwise expression to its float32 result. */
-  FIRST_READ = 4
+  TAKES_BYTES = 4,    /* Its operands may be uint8, where its check agrees. */
+  FIRST_READ = 8
 };
 
 /* The values of this input decide validity, so it is computed before the check. */
@@ -92,7 +93,7 @@ typedef struct {
 
 static inline size_t dtype_bytes(TfxDtype dtype) {
   if (dtype == TFX_COMPLEX64) return 8;
-  return dtype == TFX_BOOL ? 1 : 4;
+  return dtype == TFX_BOOL || dtype == TFX_UINT8 ? 1 : 4;
 }
 
 static inline size_t operand_bytes(const Operand* operand) {

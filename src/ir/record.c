@@ -11,7 +11,7 @@ Status record_check_header(const int32_t* words, size_t count) {
 }
 
 static Status decode_operand(const int32_t* words, size_t count, Operand* operand) {
-  WELL_FORMED(count >= OPERAND_HEADER_WORDS && (uint32_t)words[OPERAND_DTYPE] <= TFX_COMPLEX64);
+  WELL_FORMED(count >= OPERAND_HEADER_WORDS && (uint32_t)words[OPERAND_DTYPE] <= TFX_UINT8);
   const int32_t rank = words[OPERAND_RANK];
   REQUIRE((uint32_t)rank <= MAX_RANK, "rank %d is above the limit of %d", rank, MAX_RANK);
   WELL_FORMED((size_t)rank <= count - OPERAND_HEADER_WORDS);
@@ -40,6 +40,7 @@ Status record_decode(const int32_t* words, size_t count, Operand* operands, Node
   size_t at = RECORD_HEADER_WORDS;
   for (size_t index = 0; index < record_operand_count(words); index++) {
     TRY(decode_operand(words + at, count - at, &operands[index]));
+    WELL_FORMED(operands[index].dtype != TFX_UINT8 || (ops[words[RECORD_OP]].traits & TAKES_BYTES));
     at += OPERAND_HEADER_WORDS + operands[index].rank;
   }
   *node = (Node){

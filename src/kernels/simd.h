@@ -90,3 +90,8 @@ ALWAYS_INLINE void simd_transpose(v128_t rows[LANES]) {
   rows[2] = wasm_i64x2_shuffle(high01, high23, 0, 2);
   rows[3] = wasm_i64x2_shuffle(high01, high23, 1, 3);
 }
+
+/* Four unsigned bytes, as int32. */
+ALWAYS_INLINE v128_t simd_load_bytes(const uint8_t* bytes) {
+  return wasm_u32x4_extend_low_u16x8(wasm_u16x8_load8x8(bytes));
+}

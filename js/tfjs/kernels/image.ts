@@ -15,7 +15,7 @@ import {
   rotateParams,
   transformParams,
 } from '../../generated/params.js';
-import { asFloat, cast, check, checkCounts, checkRank, fill } from '../../ops/index.js';
+import { asFloat, asNumber, cast, check, checkCounts, checkRank, fill } from '../../ops/index.js';
 import { type Context, kernel, type TensorInfo } from './kernel.js';
 
 const interpolations = ['nearest', 'bilinear'];
@@ -47,7 +47,7 @@ export const imageConfigs: KernelConfig[] = [
     checkChoice('method', method, interpolations);
     return context.run(
       Op.cropAndResize,
-      [asFloat(context, image), asFloat(context, boxes), boxInd],
+      [asNumber(context, image), asFloat(context, boxes), boxInd],
       { shape: [boxes.shape[0], ...cropSize, image.shape[3]], dtype: 'float32' },
       cropAndResizeParams(method === 'bilinear', extrapolationValue),
     );

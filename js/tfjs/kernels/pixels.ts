@@ -66,17 +66,6 @@ function pixelsOf(source: Source): Pixels {
   return { data, width, height };
 }
 
-/** One word for each pixel. As in tfjs-core, missing bytes are zeros and spare ones are ignored. */
-function asWords(data: Pixels['data'], count: number): Int32Array {
-  const length = count * bytesPerPixel;
-  const isAligned = data.BYTES_PER_ELEMENT === 1 && data.byteOffset % bytesPerPixel === 0;
-  if (isAligned && data.length >= length)
-    return new Int32Array(data.buffer, data.byteOffset, count);
-  const words = new Int32Array(count);
-  new Uint8Array(words.buffer).set(data.slice(0, length));
-  return words;
-}
-
 /** Each canvas's last pixels. Filling new pages for every frame would take a third of the time. */
 const drawnWords = new WeakMap<object, Int32Array<ArrayBuffer>>();
 
@@ -119,12 +108,14 @@ export const pixelConfigs: KernelConfig[] = [
       numChannels < bytesPerPixel || data.length === count * bytesPerPixel,
       () => `${width}x${height} pixels are ${count * bytesPerPixel} bytes, not ${data.length}`,
     );
-    const words = context.upload(asWords(data, count), [count], 'int32');
-    const image = context.run(Op.fromRgba, [words], {
-      shape: [count, numChannels],
-      dtype: 'int32',
+    // As in tfjs-core, missing bytes are zeros and spare ones are ignored.
+    const rgba = context.uploadBytes([count, bytesPerPixel], (bytes) => {
+      bytes.set(data.subarray(0, bytes.length));
+      bytes.fill(0, data.length);
     });
-    return reshaped(image, shape);
+    if (numChannels === bytesPerPixel) return reshaped(rgba, shape);
+    const output = { shape: [count, numChannels], dtype: 'int32' as const };
+    return reshaped(context.run(Op.fromRgba, [rgba], output), shape);
   }),
 
   kernel<DrawInputs, DrawAttrs>('Draw', (context, { image }, { canvas, options }) => {

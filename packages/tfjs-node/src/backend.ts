@@ -7,6 +7,11 @@ interface Internals {
   startSync(readBinary: (name: string) => Uint8Array): tf.KernelBackend;
 }
 
+/** A private method of the backend, which its js/tfjs/backend.ts describes. */
+export interface ByteStorage {
+  writeBytes(shape: number[], fill: (bytes: Uint8Array) => void): object;
+}
+
 /** The part of the backend's API that this package exports too. */
 export interface JitApi {
   jit<Target extends object>(

@@ -17,7 +17,7 @@ bool broadcasts_to(const Operand* operand, const Operand* shape) {
 }
 
 void broadcast_init(Broadcast* broadcast, const Operand* operand, const Operand* shape) {
-  broadcast->is_bool = operand->dtype == TFX_BOOL;
+  broadcast->is_bytes = dtype_bytes(operand->dtype) == 1;
   size_t rank = 0;
   size_t stride = 1;
   for (int32_t place = 0; place < shape->rank; place++) {
@@ -50,25 +50,22 @@ size_t broadcast_period(const Broadcast* broadcast) {
 /* What a run needs of a broadcast, in values that no store can change. */
 typedef struct {
   const void* data;
-  bool is_bool, repeats;
+  bool is_bytes, repeats;
 } Source;
 
 ALWAYS_INLINE void read_run(Source source, size_t offset, size_t count, int32_t* to) {
   const uint8_t* bytes = (const uint8_t*)source.data + offset;
-  const int32_t* words = (const int32_t*)source.data + (source.is_bool ? 0 : offset);
+  const int32_t* words = (const int32_t*)source.data + (source.is_bytes ? 0 : offset);
   if (source.repeats) {
-    const v128_t lanes = wasm_i32x4_splat(source.is_bool ? *bytes : *words);
+    const v128_t lanes = wasm_i32x4_splat(source.is_bytes ? *bytes : *words);
     size_t i = 0;
     for (; i + LONG_STEP <= count; i += LONG_STEP) {
       UNROLL
       for (size_t j = 0; j < LONG_STEP; j += LANES) wasm_v128_store(to + i + j, lanes);
     }
     for (; i < count; i += LANES) wasm_v128_store(to + i, lanes);
-  } else if (source.is_bool) {
-    for (size_t i = 0; i < count; i += LANES) {
-      const v128_t halves = wasm_u16x8_extend_low_u8x16(wasm_v128_load32_zero(bytes + i));
-      wasm_v128_store(to + i, wasm_u32x4_extend_low_u16x8(halves));
-    }
+  } else if (source.is_bytes) {
+    for (size_t i = 0; i < count; i += LANES) wasm_v128_store(to + i, simd_load_bytes(bytes + i));
   } else {
     for (size_t i = 0; i < count; i += LANES) wasm_v128_store(to + i, wasm_v128_load(words + i));
   }
@@ -94,7 +91,7 @@ ALWAYS_INLINE void read_short_runs(Source source, size_t offset, size_t gap, siz
 static void read_runs(const Broadcast* broadcast, Source source, size_t offset, size_t runs,
                       int32_t* to) {
   const size_t length = broadcast->axes[0].size, gap = broadcast->axes[1].stride;
-  if (length > LANES || source.is_bool) {
+  if (length > LANES || source.is_bytes) {
     NO_UNROLL
     for (; runs != 0; runs--, offset += gap, to += length) read_run(source, offset, length, to);
   } else if (source.repeats) {
@@ -124,7 +121,7 @@ void broadcast_read(const Broadcast* broadcast, const void* data, size_t start, 
     rest /= broadcast->axes[axis].size;
     row += position[axis] * broadcast->axes[axis].stride;
   }
-  const Source source = {data, broadcast->is_bool, broadcast->axes[0].stride == 0};
+  const Source source = {data, broadcast->is_bytes, broadcast->axes[0].stride == 0};
   const size_t length = broadcast->axes[0].size;
   const bool has_many_runs = broadcast->rank > 1 && broadcast->axes[1].size > RUNS_IN_A_TURN;
   while (count != 0) {

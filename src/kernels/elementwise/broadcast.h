@@ -4,7 +4,7 @@
 #include "ir/node.h"
 
 typedef struct {
-  bool is_bool;
+  bool is_bytes;
   /* Merged axes, innermost first. A stride of zero repeats. */
   size_t rank;
   struct {

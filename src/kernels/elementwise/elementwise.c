@@ -24,7 +24,7 @@ Status elementwise_check(const Node* node) {
   const Function function = function_of(node);
   const Operand* out = node->outputs;
   WELL_FORMED(node->input_count == signatures[function].arity);
-  WELL_FORMED(fits_lanes(out->dtype, signatures[function].gives));
+  WELL_FORMED(fits_lanes(out->dtype, signatures[function].gives) && out->dtype != TFX_UINT8);
   WELL_FORMED(out->dtype != TFX_BOOL || signatures[function].gives != I32);
   for (size_t i = 0; i < node->input_count; i++) {
     WELL_FORMED(fits_lanes(node->inputs[i].dtype, signatures[function].takes));

@@ -56,7 +56,7 @@ static void lay_out_pattern(const Task* task, size_t begin, size_t end) {
 /* With `as_constant`, a scalar is not laid out, because use_block_constant will take it. */
 static Source source_of_input(StepBuilder* step, const Operand* input, const Operand* shape,
                               bool as_constant) {
-  if (input->size == shape->size && input->dtype != TFX_BOOL) {
+  if (input->size == shape->size && dtype_bytes(input->dtype) != 1) {
     return (Source){.kind = TENSOR, .buffer = input->buffer};
   }
   Broadcast broadcast;

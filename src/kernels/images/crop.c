@@ -3,11 +3,11 @@
 #include <math.h>
 #include <string.h>
 
+#include "kernels/images/source.h"
 #include "kernels/kernels.h"
 #include "kernels/scalars.h"
-#include "kernels/simd.h"
 
-/* Where one output position reads along one axis. Offsets count floats. */
+/* Where one output position reads along one axis. Offsets count samples. */
 typedef struct {
   size_t before, after;
   float fraction;
@@ -36,15 +36,13 @@ static Tap tap_of(const Task* task, size_t box, int32_t axis, size_t position) {
   return (Tap){(size_t)at * stride, (size_t)ceil(at) * stride, (float)(at - floor(at)), INSIDE};
 }
 
-ALWAYS_INLINE v128_t lerp(v128_t from, v128_t to, float fraction) {
-  return simd_madd(wasm_f32x4_sub(to, from), wasm_f32x4_splat(fraction), from);
+ALWAYS_INLINE v128_t lerp_row(const void* image, TfxDtype dtype, size_t row, Tap x) {
+  return lerp_vectors(load_floats(image, row + x.before, dtype),
+                      load_floats(image, row + x.after, dtype), wasm_f32x4_splat(x.fraction));
 }
 
-ALWAYS_INLINE v128_t lerp_row(const float* row, Tap x) {
-  return lerp(wasm_v128_load(row + x.before), wasm_v128_load(row + x.after), x.fraction);
-}
-
-static void crop_row(const Node* node, const float* image, Tap y, const Tap* columns, float* to) {
+ALWAYS_INLINE void crop_row(const Node* node, const void* image, TfxDtype dtype, Tap y,
+                            const Tap* columns, float* to) {
   const size_t width = node->outputs[0].dims[2], channels = node->outputs[0].dims[3];
   const bool is_bilinear = PARAMS(node, CropAndResizeParams)->is_bilinear;
   const float outside = PARAMS(node, CropAndResizeParams)->outside;
@@ -56,10 +54,11 @@ static void crop_row(const Node* node, const float* image, Tap y, const Tap* col
       if (place != INSIDE) {
         value = wasm_f32x4_splat(place == OUTSIDE ? outside : NAN);
       } else if (is_bilinear) {
-        const float* from = image + channel;
-        value = lerp(lerp_row(from + y.before, x), lerp_row(from + y.after, x), y.fraction);
+        value = lerp_vectors(lerp_row(image, dtype, y.before + channel, x),
+                             lerp_row(image, dtype, y.after + channel, x),
+                             wasm_f32x4_splat(y.fraction));
       } else {
-        value = wasm_v128_load(image + y.before + x.before + channel);
+        value = load_floats(image, y.before + x.before + channel, dtype);
       }
       simd_store_some(to + channel, value, channels - channel);
     }
@@ -86,15 +85,21 @@ static void crop_rows(const Task* task, size_t begin, size_t end) {
         columns[column] = tap_of(task, box, 2, column);
       }
     }
-    const float* image = (const float*)input_data(task, 0) + index * dims_product(images, 1, 4);
-    crop_row(node, image, tap_of(task, box, 1, row % height), columns, to);
+    const void* image = (const char*)input_data(task, 0) +
+                        index * dims_product(images, 1, 4) * dtype_bytes(images->dtype);
+    const Tap y = tap_of(task, box, 1, row % height);
+    if (images->dtype == TFX_FLOAT32) {
+      crop_row(node, image, TFX_FLOAT32, y, columns, to);
+    } else {
+      crop_row(node, image, images->dtype, y, columns, to);
+    }
   }
 }
 
 Status crop_and_resize_check(const Node* node) {
   const Operand* in = node->inputs;
   const Operand* out = &node->outputs[0];
-  WELL_FORMED(is_kind(&in[0], TFX_FLOAT32, 4) && is_kind(&in[1], TFX_FLOAT32, 2));
+  WELL_FORMED(is_image(&in[0]) && is_kind(&in[1], TFX_FLOAT32, 2));
   WELL_FORMED(is_kind(out, TFX_FLOAT32, 4) && HAS_PARAMS(node, CropAndResizeParams));
   WELL_FORMED(out->dims[0] == in[1].dims[0] && out->dims[3] == in[0].dims[3]);
   REQUIRE(in[1].dims[1] == 4, "boxes must have 4 columns, but have %d", in[1].dims[1]);

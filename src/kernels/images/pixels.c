@@ -1,6 +1,6 @@
-/* Conversions between images [pixels, depth] and canvas pixels. A canvas pixel is an int32 that
- * holds the bytes red, green, blue and alpha. Both kernels work on groups of four pixels, which
- * are one vector on the canvas's side and `depth` vectors on the image's. */
+/* Conversions between images [pixels, depth] and canvas pixels. A canvas pixel is the four bytes
+ * red, green, blue and alpha. Both kernels work on groups of four pixels, which are one vector on
+ * the canvas's side. */
 #include <string.h>
 
 #include "kernels/kernels.h"
@@ -26,56 +26,33 @@ ALWAYS_INLINE v128_t swizzled(v128_t x, const Swizzles* swizzles, size_t vector)
   return wasm_i8x16_swizzle(x, wasm_v128_load(swizzles->bytes[vector]));
 }
 
-/* from_rgba: canvas pixels [pixels] -> int32 [pixels, depth], the first `depth` bytes of each. */
+/* from_rgba: uint8 [pixels, 4] -> uint8 [pixels, depth], the first `depth` bytes of each pixel. */
 Status from_rgba_check(const Node* node) {
-  const Operand* image = &node->outputs[0];
-  WELL_FORMED(is_kind(image, TFX_INT32, 2) && image->dims[1] <= RGBA && node->param_count == 0);
-  WELL_FORMED(is_vector(&node->inputs[0], TFX_INT32, image->dims[0]));
+  const Operand *canvas = node->inputs, *image = node->outputs;
+  WELL_FORMED(is_kind(canvas, TFX_UINT8, 2) && canvas->dims[1] == RGBA && node->param_count == 0);
+  WELL_FORMED(is_kind(image, TFX_UINT8, 2) && image->dims[1] <= RGBA);
+  WELL_FORMED(image->dims[0] == canvas->dims[0]);
   return TFX_OK;
 }
 
-static Swizzles unpacking_swizzles(size_t depth) {
-  Swizzles swizzles;
-  memset(&swizzles, ZERO_BYTE, sizeof swizzles);
+static void drop_channels(const Task* task, size_t begin, size_t end) {
+  const size_t depth = task->node->outputs->dims[1];
+  uint8_t kept[VECTOR_BYTES] = {0};
   COMPACT_LOOP
-  for (size_t i = 0; i < LANES * depth; i++) {
-    swizzles.bytes[i / LANES][i % LANES * sizeof(int32_t)] = i / depth * RGBA + i % depth;
+  for (size_t i = 0; i < LANES * depth; i++) kept[i] = i / depth * RGBA + i % depth;
+  const v128_t swizzle = wasm_v128_load(kept);
+  const uint8_t* from = (const uint8_t*)input_data(task, 0) + begin * RGBA;
+  uint8_t* to = (uint8_t*)output_data(task, 0) + begin * depth;
+  const uint8_t* stop = to + (end - begin) * depth;
+  /* The next group overwrites the excess of each vector. */
+  for (; stop - to >= VECTOR_BYTES; from += VECTOR_BYTES, to += LANES * depth) {
+    wasm_v128_store(to, wasm_i8x16_swizzle(wasm_v128_load(from), swizzle));
   }
-  return swizzles;
-}
-
-ALWAYS_INLINE void unpack_range(const Task* task, size_t depth, size_t begin, size_t end) {
-  const Swizzles swizzles = unpacking_swizzles(depth);
-  const uint32_t* pixels = input_data(task, 0);
-  int32_t* to = (int32_t*)output_data(task, 0) + begin * depth;
-  size_t pixel = begin;
-  for (; pixel + LANES <= end; pixel += LANES) {
-    const v128_t group = wasm_v128_load(pixels + pixel);
-    for (size_t vector = 0; vector < depth; vector++, to += LANES) {
-      wasm_v128_store(to, swizzled(group, &swizzles, vector));
-    }
-  }
-  COMPACT_LOOP
-  for (; pixel < end; pixel++) {
-    COMPACT_LOOP
-    for (size_t channel = 0; channel < depth; channel++) {
-      *to++ = (uint8_t)(pixels[pixel] >> 8 * channel);
-    }
-  }
-}
-
-/* Colour is the usual depth, and as a constant it unrolls the inner loop. */
-static void unpack_pixels(const Task* task, size_t begin, size_t end) {
-  const size_t depth = task->node->outputs[0].dims[1];
-  if (depth == RGB) {
-    unpack_range(task, RGB, begin, end);
-  } else {
-    unpack_range(task, depth, begin, end);
-  }
+  for (; to < stop; from += RGBA, to += depth) memcpy(to, from, depth);
 }
 
 void from_rgba_prepare(StepBuilder* step, const Node* node) {
-  step_add(step, unpack_pixels, NULL, node->inputs[0].size, CYCLES_PER_PIXEL);
+  step_add(step, drop_channels, NULL, node->inputs->dims[0], 1);
 }
 
 /* Whether none of `count` words, taken as unsigned, is above the limit. */
@@ -88,8 +65,8 @@ static bool all_at_most(const uint32_t* words, size_t count, uint32_t limit) {
   return wasm_i32x4_all_true(wasm_i32x4_eq(largest, limits));
 }
 
-/* to_rgba: an image [pixels, depth] -> canvas pixels [pixels]. float32 runs from 0 to 1 and int32
- * from 0 to 255. A depth of 1 is grey, and NaN is black. */
+/* to_rgba: an image [pixels, depth] -> int32 [pixels], of canvas pixels. float32 runs from 0 to 1
+ * and int32 from 0 to 255. A depth of 1 is grey, and NaN is black. */
 Status to_rgba_check(const Node* node) {
   const Operand* image = &node->inputs[0];
   const bool is_float = image->dtype == TFX_FLOAT32;

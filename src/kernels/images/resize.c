@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "kernels/add_scaled.h"
+#include "kernels/images/source.h"
 #include "kernels/kernels.h"
 #include "kernels/scalars.h"
 
@@ -21,7 +22,9 @@ typedef struct {
 
 /* What the loops work with in one run. */
 typedef struct {
-  float *source, *resized;
+  void* source;
+  float* resized;
+  TfxDtype from, to;
   bool is_bilinear;
   size_t height, width, channels; /* Of the resized image. */
   size_t source_size;             /* Of one image. */
@@ -29,8 +32,7 @@ typedef struct {
 } Resize;
 
 static Status check_images(const Node* node, const Operand* source, const Operand* resized) {
-  WELL_FORMED(HAS_PARAMS(node, ResizeParams) && source->rank == 4);
-  WELL_FORMED(is_kind(resized, source->dtype, 4));
+  WELL_FORMED(HAS_PARAMS(node, ResizeParams) && is_image(source) && resized->rank == 4);
   WELL_FORMED(source->dims[0] == resized->dims[0] && source->dims[3] == resized->dims[3]);
   REQUIRE(source->size > 0 || resized->size == 0, "an empty image cannot be resized to %d by %d",
           resized->dims[1], resized->dims[2]);
@@ -82,6 +84,8 @@ __attribute__((noinline)) static Resize resize_of(const Task* task) {
   return (Resize){
       .source = buffer_data(task, args->source->buffer),
       .resized = buffer_data(task, args->resized->buffer),
+      .from = args->source->dtype,
+      .to = args->resized->dtype,
       .is_bilinear = PARAMS(task->node, ResizeParams)->is_bilinear,
       .height = dims[1],
       .width = dims[2],
@@ -93,8 +97,7 @@ __attribute__((noinline)) static Resize resize_of(const Task* task) {
 }
 
 ALWAYS_INLINE v128_t lerp(const float* low, const float* high, v128_t fraction) {
-  const v128_t start = wasm_v128_load(low);
-  return simd_madd(wasm_f32x4_sub(wasm_v128_load(high), start), fraction, start);
+  return lerp_vectors(wasm_v128_load(low), wasm_v128_load(high), fraction);
 }
 
 /* Interpolates whole blocks of four vectors, and returns the number of values in them. */
@@ -111,8 +114,7 @@ ALWAYS_INLINE size_t lerp_blocks(const float* low, const float* high, v128_t fra
   return count - count % BLOCK;
 }
 
-/* Resizes one row of the source along its width. It may write a vector past the end of `line`. */
-static void stretch_line(const Resize* resize, const float* row, float* line) {
+static void stretch_floats(const Resize* resize, const float* row, float* line) {
   const size_t channels = resize->channels;
   const Sample *column = resize->columns, *end = column + resize->width;
   for (; channels <= LANES && column < end; column++, line += channels) {
@@ -128,6 +130,31 @@ static void stretch_line(const Resize* resize, const float* row, float* line) {
   }
 }
 
+ALWAYS_INLINE void stretch_integers(const Resize* resize, size_t row, TfxDtype dtype, float* line) {
+  const void* source = resize->source;
+  const size_t channels = resize->channels;
+  const Sample *column = resize->columns, *end = column + resize->width;
+  for (; column < end; column++, line += channels) {
+    const v128_t fraction = wasm_v128_load32_splat(&column->fraction);
+    const size_t low = row + column->low, high = row + column->high;
+    for (size_t at = 0; at < channels; at += LANES) {
+      wasm_v128_store(line + at, lerp_vectors(load_floats(source, low + at, dtype),
+                                              load_floats(source, high + at, dtype), fraction));
+    }
+  }
+}
+
+/* Resizes the source's row at an offset along its width. It may write a vector past `line`. */
+static void stretch_line(const Resize* resize, size_t row, float* line) {
+  if (resize->from == TFX_FLOAT32) {
+    stretch_floats(resize, (const float*)resize->source + row, line);
+  } else if (resize->from == TFX_UINT8) {
+    stretch_integers(resize, row, TFX_UINT8, line);
+  } else {
+    stretch_integers(resize, row, TFX_INT32, line);
+  }
+}
+
 static void blend_lines(const float* top, const float* bottom, float fraction, float* to,
                         size_t count) {
   const v128_t fractions = wasm_f32x4_splat(fraction);
@@ -140,13 +167,12 @@ static void blend_lines(const float* top, const float* bottom, float fraction, f
 
 /* The two latest stretched rows of the source, which neighbouring output rows share. */
 typedef struct {
-  const float* rows[2];
+  size_t rows[2];
   float* lines[2];
 } LineCache;
 
 /* Returns `row` stretched, without evicting the line of the row `kept`. */
-static const float* line_of(const Resize* resize, LineCache* cache, const float* row,
-                            const float* kept) {
+static const float* line_of(const Resize* resize, LineCache* cache, size_t row, size_t kept) {
   if (cache->rows[0] == row) return cache->lines[0];
   if (cache->rows[1] == row) return cache->lines[1];
   const size_t slot = cache->rows[0] == kept;
@@ -159,9 +185,10 @@ static void bilinear_rows(const Task* task, size_t begin, size_t end) {
   const Resize bound = resize_of(task), *resize = &bound;
   const size_t length = resize->width * resize->channels;
   const ThreadBuffer* lines = ((const ResizeArgs*)task->args)->lines;
-  LineCache cache = {.lines = {thread_data(task, lines[0]), thread_data(task, lines[1])}};
+  LineCache cache = {.rows = {SIZE_MAX, SIZE_MAX},
+                     .lines = {thread_data(task, lines[0]), thread_data(task, lines[1])}};
   for (size_t row = begin; row < end; row++) {
-    const float* image = resize->source + row / resize->height * resize->source_size;
+    const size_t image = row / resize->height * resize->source_size;
     const Sample sample = resize->rows[row % resize->height];
     const float* top = line_of(resize, &cache, image + sample.low, image + sample.high);
     const float* bottom = line_of(resize, &cache, image + sample.high, image + sample.low);
@@ -184,29 +211,46 @@ static void pick_pixels(const Resize* resize, const float* row, float* to) {
   }
 }
 
+/* The same, for a source of another dtype than the result's. */
+static void convert_pixels(const Resize* resize, size_t row, float* to) {
+  const Resize own = *resize;
+  for (const Sample* column = own.columns; column < own.columns + own.width; column++) {
+    const bool has_room = own.columns + own.width - column >= LANES;
+    for (size_t at = 0; at < own.channels; at += LANES) {
+      v128_t values = load_samples(own.source, row + column->low + at, own.from);
+      if (own.to == TFX_FLOAT32) values = wasm_f32x4_convert_i32x4(values);
+      simd_store_some(to + at, values, has_room ? LANES : own.channels - at);
+    }
+    to += own.channels;
+  }
+}
+
 static void nearest_rows(const Task* task, size_t begin, size_t end) {
   const Resize bound = resize_of(task), *resize = &bound;
   const size_t length = resize->width * resize->channels;
-  const float* previous = NULL;
+  size_t previous = SIZE_MAX;
   for (size_t row = begin; row < end; row++) {
-    const float* image = resize->source + row / resize->height * resize->source_size;
-    const float* from = image + resize->rows[row % resize->height].low;
+    const size_t image = row / resize->height * resize->source_size;
+    const size_t from = image + resize->rows[row % resize->height].low;
     float* to = resize->resized + row * length;
     if (from == previous) {
       memcpy(to, to - length, length * sizeof *to);
+    } else if (resize->from == resize->to) {
+      pick_pixels(resize, (const float*)resize->source + from, to);
     } else {
-      pick_pixels(resize, from, to);
+      convert_pixels(resize, from, to);
     }
     previous = from;
   }
 }
 
-/* resize(images), of float32. The nearest pixel can be int32 too. */
+/* resize(images) gives float32. The nearest pixels of integers can be int32 too. */
 Status resize_check(const Node* node) {
   TRY(check_images(node, node->inputs, node->outputs));
-  const TfxDtype dtype = node->inputs->dtype;
-  WELL_FORMED(dtype == TFX_FLOAT32 ||
-              (dtype == TFX_INT32 && !PARAMS(node, ResizeParams)->is_bilinear));
+  const bool is_whole =
+      node->inputs->dtype != TFX_FLOAT32 && !PARAMS(node, ResizeParams)->is_bilinear;
+  WELL_FORMED(node->outputs->dtype == TFX_FLOAT32 ||
+              (node->outputs->dtype == TFX_INT32 && is_whole));
   return TFX_OK;
 }
 
@@ -271,7 +315,7 @@ static void spread_strips(const Task* task, size_t begin, size_t end) {
     const size_t image = item / job->strips / height, offset = item / job->strips % height * length;
     const size_t first = item % job->strips * job->strip_pixels * resize->channels;
     const size_t stop = min_size(first + job->strip_pixels * resize->channels, length);
-    float* row = resize->source + image * resize->source_size + offset;
+    float* row = (float*)resize->source + image * resize->source_size + offset;
     if (job->pass == 0) memset(row + first, 0, (stop - first) * sizeof *row);
     const Span rows = readers_of(resize->rows, resize->height, offset, offset + 1);
     const Span columns = readers_of(resize->columns, resize->width, first, stop);
@@ -287,7 +331,7 @@ static void spread_strips(const Task* task, size_t begin, size_t end) {
 
 /* resize_gradient(dy) gives the gradient of the images that were resized. */
 Status resize_gradient_check(const Node* node) {
-  WELL_FORMED(node->inputs->dtype == TFX_FLOAT32);
+  WELL_FORMED(node->inputs->dtype == TFX_FLOAT32 && node->outputs->dtype == TFX_FLOAT32);
   return check_images(node, node->outputs, node->inputs);
 }
 

@@ -1,4 +1,4 @@
-/* The rule that enlarges an image after its 1x1 convolution, which then has fewer pixels to do. */
+/* The rules that move work to the side of a resize that has fewer pixels. */
 #include "ir/window.h"
 #include "planner/rules.h"
 
@@ -10,7 +10,8 @@ static const float LARGEST_WEIGHT = 0x1p16f;
 static Step* enlargement_of(const Graph* graph, const Operand* operand) {
   Step* resize = producer_with_shape(graph, operand, OP_resize);
   if (resize == NULL || !is_private(graph, operand, 1)) return NULL;
-  return resize->node->inputs->size < operand->size ? resize : NULL;
+  const Operand* small = resize->node->inputs;
+  return small->size < operand->size && small->dtype == operand->dtype ? resize : NULL;
 }
 
 /* Makes `step` read the small image as its first input, and `sunk` enlarge its result. */
@@ -37,5 +38,22 @@ bool sink_resize_below_pointwise(Graph* graph, Step* step) {
   Step* sunk = enlargement_of(graph, conv->inputs);
   if (sunk == NULL || !known_bounded(graph, &conv->inputs[1], LARGEST_WEIGHT)) return false;
   resize_result(graph, step, sunk);
+  return true;
+}
+
+/* A resize or a crop converts the samples that it reads, so the rest need no cast. */
+bool shrink_before_cast(Graph* graph, Step* step) {
+  const Node* node = step->node;
+  if (node->op != OP_resize && node->op != OP_crop_and_resize) return false;
+  Operand* image = node->inputs;
+  const Step* cast = producer_of(graph, image, OP_elementwise);
+  if (cast == NULL || function_of(cast->node) != FUNCTION_to_float) return false;
+  const Operand* integers = cast->node->inputs;
+  if (integers->dtype == TFX_BOOL || integers->size != image->size) return false;
+  if (node->outputs->size >= image->size) return false;
+  Operand reshaped = *image;
+  reshaped.dtype = integers->dtype;
+  reshaped.buffer = integers->buffer;
+  replace_input(graph, image, reshaped);
   return true;
 }

@@ -1,4 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
+import type { ByteStorage } from '../backend.js';
 import { type DecodeOptions, decode, type Sink } from './codecs.js';
 import { identify } from './formats.js';
 
@@ -14,14 +15,22 @@ function checkArguments(channels: number, dtype = 'int32'): void {
   if (dtype !== 'int32') throw new Error(`dtype must be 'int32', not '${dtype}'. Cast the result`);
 }
 
+/** The samples stay bytes, unless the program has selected a backend of another package. */
 function tensorOf(shape: number[], writeTo: (sink: Sink) => void): tf.Tensor {
-  const samples = new Int32Array(tf.util.sizeFromShape(shape));
-  let length = 0;
-  writeTo((bytes) => {
-    samples.set(bytes, length);
-    length += bytes.length;
-  });
-  return tf.tensor(samples, shape, 'int32');
+  const fill = (samples: Uint8Array | Int32Array) => {
+    let length = 0;
+    writeTo((bytes) => {
+      samples.set(bytes, length);
+      length += bytes.length;
+    });
+    return samples;
+  };
+  const backend: tf.KernelBackend & Partial<ByteStorage> = tf.backend();
+  if (backend.writeBytes === undefined) {
+    return tf.tensor(fill(new Int32Array(tf.util.sizeFromShape(shape))), shape, 'int32');
+  }
+  const dataId = backend.writeBytes(shape, fill);
+  return tf.engine().makeTensorFromTensorInfo({ dataId, shape, dtype: 'int32' });
 }
 
 function decodeStill(contents: Uint8Array, options: DecodeOptions): tf.Tensor3D {
