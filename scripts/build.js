@@ -8,7 +8,8 @@ import { buildModules, buildScript } from './lib/bundles.js';
 import { announce, main } from './lib/commands.js';
 import { generateSources } from './lib/generate.js';
 import { withLock } from './lib/lock.js';
-import { writeNotices } from './lib/notices.js';
+import { protobufNotice, writeNotices } from './lib/notices.js';
+import { buildOnnxRuntime } from './lib/onnxruntime.js';
 import { filesIn, root } from './lib/paths.js';
 import { unlessStamped } from './lib/stamp.js';
 import { buildTypes } from './lib/types.js';
@@ -16,7 +17,7 @@ import { buildTypes } from './lib/types.js';
 const stamp = join(root, 'dist/.inputs');
 
 function hashOfInputs(options) {
-  const files = ['src', 'js', 'cmake', 'scripts'].flatMap(filesIn);
+  const files = ['src', 'js', 'cmake', 'scripts', 'packages/onnxruntime/src'].flatMap(filesIn);
   const hash = createHash('sha256').update(JSON.stringify(options));
   for (const file of [...files, 'CMakeLists.txt', 'package.json', 'tsconfig.json']) {
     hash.update(file).update(readFileSync(join(root, file)));
@@ -41,7 +42,8 @@ async function buildPackage(options) {
   announce('Writing the script, the types and the notices');
   await buildScript();
   buildTypes();
-  await writeNotices();
+  await writeNotices(undefined, undefined, [protobufNotice()]);
+  await buildOnnxRuntime();
 }
 
 await main(async () => {
@@ -50,7 +52,7 @@ await main(async () => {
   }).values;
   await withLock(join(root, 'build/package'), () => {
     generateSources();
-    if (only !== undefined) return buildSome(only.split(','), { profile });
+    if (only !== undefined) return buildSome(only.split(','), { profile }).then(buildOnnxRuntime);
     return unlessStamped(stamp, hashOfInputs({ profile }), () => buildPackage({ profile }));
   });
 });

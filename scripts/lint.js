@@ -48,6 +48,7 @@ const checks = {
   biome: () => run('npx', ['biome', 'check', '--error-on-warnings']),
   tsc: () => run('npx', ['tsc']),
   'tsc-tfjs-node': () => run('npx', ['tsc', '--project', 'packages/tfjs-node']),
+  'tsc-onnxruntime': () => run('npx', ['tsc', '--project', 'packages/onnxruntime']),
   'clang-format': () => run('clang-format', ['--dry-run', '--Werror', ...cFiles]),
   'clang-tidy': tidy,
   includes: checkIncludes,

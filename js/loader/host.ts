@@ -20,6 +20,7 @@ interface NodeModules {
   perf_hooks: typeof import('node:perf_hooks');
   timers: typeof import('node:timers');
   'timers/promises': typeof import('node:timers/promises');
+  url: typeof import('node:url');
   vm: typeof import('node:vm');
   worker_threads: typeof import('node:worker_threads');
 }

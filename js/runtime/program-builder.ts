@@ -128,7 +128,7 @@ export class ProgramBuilder {
   }
 
   /** Queues the work for these constants, and keeps none of the results on the way to them. */
-  private compute(wanted: readonly object[]): void {
+  protected compute(wanted: readonly object[]): void {
     const { runtime, ids } = this;
     const missing = wanted.filter((value) => !ids.has(value));
     const ops = neededOps(this.constantOps, missing, ({ outputs }) =>

@@ -24,13 +24,25 @@ function embeddedBinaries(resolve) {
 }
 
 /** Options that leave the binaries as lazy imports, or lazy requires, of their own files. */
-function lazyBinaries(format) {
+export function lazyBinaries(format) {
   const resolve = (name) => ({ path: `./embedded/${name}${extensions[format]}`, external: true });
   return {
     plugins: [embeddedBinaries(resolve)],
     supported: { 'dynamic-import': format === 'esm' },
   };
 }
+
+/** Leaves the backend out of the ONNX entry point, which imports it only if the app has not. */
+const mainEntry = (format) => ({
+  name: 'main-entry',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^\.\/index\.js$/ }, ({ kind }) =>
+      kind === 'dynamic-import'
+        ? { path: `./index${extensions[format]}`, external: true }
+        : undefined,
+    );
+  },
+});
 
 /** Lets Node find the names that an ES module may import from CommonJS. */
 const commonJs = { format: 'cjs', platform: 'node' };
@@ -67,6 +79,14 @@ export async function buildModules() {
     define: { 'import.meta.url': 'moduleUrl' },
     banner: { js: `"use strict";\nconst moduleUrl = require('url').pathToFileURL(__filename);` },
   });
+  for (const format of ['esm', 'cjs']) {
+    const { supported } = lazyBinaries(format);
+    await bundleEntry('onnx', format, {
+      plugins: [mainEntry(format)],
+      supported,
+      target: 'es2020',
+    });
+  }
   const [esm, cjs] = await Promise.all(['esm', 'cjs'].map(lazyBinaries).map(functionOfTf));
   writeFileSync(join(root, 'dist/register.js'), `export ${esm}\n`);
   writeFileSync(join(root, 'dist/register.cjs'), `exports.registerOn = ${cjs};\n`);

@@ -12,6 +12,15 @@ export function emscriptenLicence(emscriptenRoot) {
   return found;
 }
 
+/** The package ships no licence file. Its own terms are ours, and one of its files bears Google's. */
+export function protobufNotice() {
+  const source = join(root, 'node_modules/@bufbuild/protobuf/dist/esm/wire/varint.js');
+  const [header] = readFileSync(source, 'utf8').match(/^(\/\/.*\n)+/);
+  const terms = 'Copyright Buf Technologies, Inc., under the Apache License, Version 2.0. In part:';
+  const title = '@bufbuild/protobuf, in the JavaScript that reads ONNX files';
+  return [title, `${terms}\n\n${header.replace(/^\/\/ ?/gm, '')}`];
+}
+
 /**
  * Gathers the licences of all that a package's binaries link, from the sources that they were built
  * of. `more` adds pairs of a title and a text.

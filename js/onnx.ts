@@ -1,0 +1,137 @@
+// The entry point 'tfjs-backend-xnnpack/onnx': ONNX models on this backend's own tensors.
+import * as tf from '@tensorflow/tfjs-core';
+import { type ExternalData, type FileSource, readModel } from './onnx/file/source.js';
+import { checkFeed, type TensorInfo } from './onnx/graph/signature.js';
+import { finish, finishNow, Model } from './onnx/model.js';
+import type { Tensor, Work } from './onnx/run/values.js';
+import { dtypeOf } from './onnx/types.js';
+import type { Context } from './tfjs/context.js';
+import { verify } from './tfjs/store.js';
+
+export interface OnnxLoadOptions {
+  /** The files of weights that are not beside the model, as for onnxruntime. */
+  externalData?: readonly ExternalData[];
+}
+
+type Inputs = tf.Tensor | tf.Tensor[] | tf.NamedTensorMap;
+
+/** A model with one output gives a tensor. One with more gives a list, in the order of `outputs`. */
+export interface OnnxModel extends tf.InferenceModel {
+  /** An axis of any length is -1. Integers of every width are int32. */
+  readonly inputs: tf.ModelTensorInfo[];
+  readonly outputs: tf.ModelTensorInfo[];
+  predict(inputs: Inputs): tf.Tensor | tf.Tensor[];
+  /** Computes only the outputs that are named. */
+  execute(inputs: Inputs, outputs?: string | string[]): tf.Tensor | tf.Tensor[];
+  /** The same, but it lets the event loop turn wherever the model has to wait for a value. */
+  executeAsync(inputs: Inputs, outputs?: string | string[]): Promise<tf.Tensor | tf.Tensor[]>;
+  dispose(): void;
+}
+
+type Backend = tf.KernelBackend & { readonly context: Context };
+
+const backendName = 'wasm';
+
+/** Starts the backend if need be, and leaves the choice of the active one as it was. */
+async function startedBackend(): Promise<Backend> {
+  if (!tf.findBackendFactory(backendName)) await import('./index.js');
+  const active = tf.getBackend();
+  if (active !== backendName) {
+    if (!(await tf.setBackend(backendName))) throw new Error("the 'wasm' backend did not start");
+    if (active) await tf.setBackend(active);
+  }
+  await tf.ready();
+  const backend = tf.findBackend(backendName) as Backend;
+  if (backend?.context?.xnnpackVersion) return backend;
+  throw new Error("the 'wasm' backend is another package's. Import tfjs-backend-xnnpack after it");
+}
+
+const infoFor = ({ name, type, shape }: TensorInfo): tf.ModelTensorInfo => ({
+  name,
+  dtype: dtypeOf(type),
+  shape: shape?.map((length) => (typeof length === 'string' ? -1 : length)),
+});
+
+function inOrder(inputs: Inputs, infos: readonly TensorInfo[]): tf.Tensor[] {
+  const names = infos.map(({ name }) => name);
+  const list = inputs instanceof tf.Tensor ? [inputs] : inputs;
+  const count = Object.keys(list ?? {}).length;
+  const tensors = Array.isArray(list) ? list : names.map((name) => list?.[name]);
+  if (count !== names.length || !tensors.every((tensor) => tensor instanceof tf.Tensor)) {
+    throw new Error(`the model takes a tensor for each of its inputs: ${names.join(', ')}`);
+  }
+  for (const [index, { dtype, shape, isDisposed }] of tensors.entries()) {
+    const info = infos[index];
+    if (isDisposed) throw new Error(`the input '${info.name}' has been disposed`);
+    checkFeed({ ...info, type: dtypeOf(info.type) }, dtype, shape);
+  }
+  return tensors;
+}
+
+function onBackend(model: Model, backend: Backend): OnnxModel {
+  const { runtime, store, scheduler } = backend.context;
+  const { signature } = model;
+
+  function idOf(tensor: tf.Tensor): number {
+    const entry = store.get(tensor.dataId);
+    // Data from another backend may be stored in a narrower dtype than its tensor has.
+    if (entry.dtype !== tensor.dtype) {
+      return tf.tidy(() => idOf(tf.tensor(tensor.dataSync(), tensor.shape, tensor.dtype)));
+    }
+    // `jit` cannot see the model's ops, and a read makes it run the caller plainly.
+    store.observer?.read(entry);
+    verify(entry);
+    return runtime.retain(entry.id);
+  }
+
+  function* run(inputs: Inputs, outputs?: string | string[]): Work<Tensor[]> {
+    if (!runtime.isRunning) throw new Error('the backend that held this model has been removed');
+    const names = signature.outputs.map(({ name }) => name);
+    const places = [outputs ?? names].flat().map((name) => {
+      if (!names.includes(name)) throw new Error(`the model has no output '${name}'`);
+      return names.indexOf(name);
+    });
+    const feeds: Tensor[] = [];
+    try {
+      for (const [index, tensor] of inOrder(inputs, signature.inputs).entries()) {
+        feeds.push({ id: idOf(tensor), shape: tensor.shape, type: signature.inputs[index].type });
+      }
+    } catch (error) {
+      for (const { id } of feeds) runtime.release(id);
+      throw error;
+    }
+    backend.context.begin();
+    return yield* model.run(feeds, places);
+  }
+
+  function toTensors(results: Tensor[]): tf.Tensor | tf.Tensor[] {
+    const tensors = results.map(({ id, shape, type }) => {
+      const dtype = dtypeOf(type);
+      const dataId = store.add(dtype, tf.util.sizeFromShape(shape), id);
+      return tf.engine().makeTensorFromTensorInfo({ dataId, shape: [...shape], dtype }, backend);
+    });
+    return tensors.length === 1 ? tensors[0] : tensors;
+  }
+
+  const execute: OnnxModel['execute'] = (...args) => toTensors(finishNow(runtime, run(...args)));
+  return {
+    inputs: signature.inputs.map(infoFor),
+    outputs: signature.outputs.map(infoFor),
+    predict: (inputs) => execute(inputs),
+    execute,
+    executeAsync: async (...args) => toTensors(await finish(scheduler, run(...args))),
+    dispose: () => runtime.isRunning && model.dispose(),
+  };
+}
+
+/** Loads a `.onnx` file from its bytes, its URL or, in Node, its path. */
+export async function loadOnnxModel(
+  source: FileSource,
+  options: OnnxLoadOptions = {},
+): Promise<OnnxModel> {
+  const [proto, backend] = await Promise.all([
+    readModel(source, options.externalData),
+    startedBackend(),
+  ]);
+  return onBackend(new Model(backend.context.runtime, proto), backend);
+}

@@ -1,0 +1,52 @@
+import { type Backend, env, type InferenceSession } from 'onnxruntime-common';
+import { Option } from '../../../js/generated/backend.js';
+import { readEmbedded } from '../../../js/loader/embedded.js';
+import { favoursLargeTiles } from '../../../js/loader/features.js';
+import { startInstance } from '../../../js/loader/start.js';
+import { type ExternalData, readModel } from '../../../js/onnx/file/source.js';
+import { Model } from '../../../js/onnx/model.js';
+import { Runtime } from '../../../js/runtime/runtime.js';
+import { Scheduler } from '../../../js/runtime/scheduler.js';
+import { Session } from './session.js';
+
+export interface Engine {
+  readonly runtime: Runtime;
+  readonly scheduler: Scheduler;
+}
+
+async function start(): Promise<Engine> {
+  const { numThreads, simd } = env.wasm;
+  const instance = await startInstance(readEmbedded, {
+    threads: Number(numThreads) >= 1 ? numThreads : undefined,
+    relaxedSimd: simd === false || simd === 'fixed' ? false : undefined,
+  });
+  // As in onnxruntime-web, the setting then tells how many threads really started.
+  env.wasm.numThreads = instance.threads;
+  const runtime = new Runtime(instance);
+  runtime.setOption(Option.largeTiles, Number(favoursLargeTiles()));
+  const always = () => true;
+  return { runtime, scheduler: new Scheduler(runtime, { isEnabled: always, mayYield: always }) };
+}
+
+let starting: Promise<Engine> | undefined;
+
+/** A start that failed is tried again by the next session. */
+function engine(): Promise<Engine> {
+  starting ??= start().catch((error: Error) => {
+    starting = undefined;
+    throw new Error(`onnxruntime-xnnpack could not start: ${error.message}`);
+  });
+  return starting;
+}
+
+/** `engine` is no API. Tests and benchmarks reach the runtime through it. */
+export const backend: Backend & { engine: typeof engine } = {
+  engine,
+  // The binary starts with the first session instead, while its file is being read.
+  init: async () => {},
+  async createInferenceSessionHandler(source, options: InferenceSession.SessionOptions = {}) {
+    const externalData = options.externalData as ExternalData[] | undefined;
+    const [proto, started] = await Promise.all([readModel(source, externalData), engine()]);
+    return new Session(new Model(started.runtime, proto), started.scheduler);
+  },
+};

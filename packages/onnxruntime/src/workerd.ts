@@ -1,0 +1,9 @@
+// workerd compiles no code while it runs, so the binary has to be one of the Worker's modules.
+
+import { setWasmModule } from '../../../js/loader/binary.js';
+import module from './xnnpack-simd128.wasm';
+
+export * from './index.js';
+export { default } from './index.js';
+
+setWasmModule(module);
