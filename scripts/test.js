@@ -7,7 +7,7 @@ import { parseArgs } from 'node:util';
 import { runChecks } from './lib/checks.js';
 import { compile, configureTests } from './lib/cmake.js';
 import { main, run } from './lib/commands.js';
-import { newestNodeProgram } from './lib/engines.js';
+import { newestNodeProgram, wideVectorsFlag } from './lib/engines.js';
 import { root } from './lib/paths.js';
 import { kernelTestFiles, kernelTestFolders, testFiles } from './lib/test-files.js';
 import { nodeWithRelaxedSimd, toolchainEnvironment } from './lib/toolchain.js';
@@ -18,6 +18,7 @@ const slowSuites = [
   'eager',
   'split',
   'newest-node',
+  'wide',
   'arm64',
   'bun',
   'git-install',
@@ -57,6 +58,13 @@ async function runOnNewestNode() {
   runJsTests([node], files, { PATH: dirname(node) + delimiter + process.env.PATH });
 }
 
+/** V8 joins vectors only in optimised code, which small tests would otherwise never reach. */
+async function runWithWideVectors() {
+  const node = [await newestNodeProgram(), wideVectorsFlag, '--no-liftoff'];
+  const concurrency = `--test-concurrency=${availableParallelism()}`;
+  runJsTests([...node, concurrency], kernelTestFiles(), { TFX_WIDE: '1' });
+}
+
 /** Each other folder in tests/js is a suite that runs once. */
 const folderSuites = readdirSync(join(root, 'tests/js'), { withFileTypes: true })
   .filter((entry) => entry.isDirectory() && ![...kernelTestFolders, 'support'].includes(entry.name))
@@ -71,6 +79,7 @@ const suites = (withMatrix) => ({
   eager: () => runKernelTests('relaxed-simd', { TFX_DEFER: '0' }),
   split: () => runKernelTests('simd128', { TFX_THREADS: '2', TFX_SPLIT: '1' }),
   'newest-node': runOnNewestNode,
+  wide: runWithWideVectors,
   ...Object.fromEntries(folderSuites),
 });
 

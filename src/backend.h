@@ -58,6 +58,7 @@ int32_t* TFX_EXPORT(tfx_record_buffer)(uint32_t words);
  *   record  = op, input count, output count, inputs..., outputs..., parameters...
  *   operand = id, dtype, rank, dimensions...
  *
+ * The upper 16 bits of `op` may hold a label, which a timed plan shows as "@" and its number.
  * On success each output's id word holds a new tensor, which the caller must release. An input that
  * could not be computed before is tried again first. */
 TfxStatus TFX_EXPORT(tfx_record)(int32_t* words, uint32_t count);
@@ -96,15 +97,20 @@ TfxStatus TFX_EXPORT(tfx_advance)(uint32_t cycles);
 typedef enum {
   TFX_SPLIT_EVERY_OP, /* Split work over threads however small it is. */
   TFX_LARGE_TILES,    /* The engine keeps fifteen vectors in registers across a loop. */
+  TFX_TILE_WIDTH,     /* A TfxTileWidth. */
   TFX_DESCRIBE_PLANS, /* Keep text for tfx_take_plan_text, in this TfxPlanDetail. */
   TFX_COMPUTE_UNREAD, /* Compute also the results that are released before anything reads them. */
   TFX_FAIL_ALLOCATION /* Fail the nth allocation from now, once. Zero disarms. */
 } TfxOption;
 
+/* Whether tiles are 256 bits wide. By default a timing decides. */
+typedef enum { TFX_TIMED_WIDTH, TFX_NARROW_WIDTH, TFX_WIDE_WIDTH } TfxTileWidth;
+
 typedef enum {
   TFX_NO_PLANS,
   TFX_TAKEN_PATHS,
-  TFX_ALL_CHOICES /* Also the rules that applied, and the paths that were passed over. */
+  TFX_ALL_CHOICES, /* Also the rules that applied, and the paths that were passed over. */
+  TFX_TIMED_STEPS  /* The taken paths when a run has ended, with the time and rate of each step. */
 } TfxPlanDetail;
 
 void TFX_EXPORT(tfx_set_option)(TfxOption option, uint32_t value);

@@ -10,7 +10,11 @@ static const size_t thread_counts[] = {1, 2, 3, 8, 16, 64};
 static bool has_workspace;
 static uint32_t turn;
 
-_Static_assert(MACHINE_COUNT == 4 * COUNT(thread_counts), "each count has four machines");
+_Static_assert(MACHINE_COUNT == 6 * COUNT(thread_counts), "each count has six machines");
+
+double clock_milliseconds(void) {
+  return 0;
+}
 
 uint32_t threads_epoch(void) {
   return 0;
@@ -41,11 +45,12 @@ void set_switches(const char* text) {
 }
 
 void pretend_machine(size_t index) {
-  engine_edit()->threads = thread_counts[index / 4];
-  tfx_set_option(TFX_LARGE_TILES, index % 2);
+  engine_edit()->threads = thread_counts[index / 6];
+  tfx_set_option(TFX_LARGE_TILES, index % 3 != 0);
+  tfx_set_option(TFX_TILE_WIDTH, index % 3 == 2 ? TFX_WIDE_WIDTH : TFX_NARROW_WIDTH);
   /* Most cases are too small to be split by their cost. */
   tfx_set_option(TFX_SPLIT_EVERY_OP, engine_facts()->threads > 1);
-  has_workspace = index / 2 % 2;
+  has_workspace = index / 3 % 2;
   turn = 0;
   set_switches("");
 }
@@ -53,5 +58,8 @@ void pretend_machine(size_t index) {
 void print_machine(void) {
   const Engine* engine = engine_facts();
   fprintf(stderr, "on %zu threads with %s tiles and the switches '%s'", engine->threads,
-          engine->large_tiles ? "large" : "small", engine->switches);
+          engine->wide_tiles    ? "wide"
+          : engine->large_tiles ? "large"
+                                : "small",
+          engine->switches);
 }

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-enum { MACHINE_COUNT = 24 };
+enum { MACHINE_COUNT = 36 };
 
 void pretend_machine(size_t index);
 

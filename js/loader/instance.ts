@@ -55,6 +55,12 @@ function urgeCollection(bytes: number): void {
   }
 }
 
+/** The clock is the one function that a binary imports. The workers in workers.ts pass the same. */
+const importsOf = (memory: WebAssembly.Memory) => ({
+  env: { memory },
+  host: { now: () => globalThis.performance?.now() ?? Date.now() },
+});
+
 type Started = WasmInstance & { exports: LoaderExports };
 
 function initialize(instance: WebAssembly.Instance, memory: WebAssembly.Memory): Started {
@@ -69,7 +75,7 @@ function initialize(instance: WebAssembly.Instance, memory: WebAssembly.Memory):
 
 async function instantiate(module: WebAssembly.Module, isShared: boolean): Promise<Started> {
   const memory = createMemory(isShared);
-  return initialize(await WebAssembly.instantiate(module, { env: { memory } }), memory);
+  return initialize(await WebAssembly.instantiate(module, importsOf(memory)), memory);
 }
 
 export function startOneThread(module: WebAssembly.Module): Promise<WasmInstance> {
@@ -130,7 +136,7 @@ export function startSync(
   const start = (isShared: boolean) => {
     const module = load(isShared);
     const memory = createMemory(isShared);
-    return initialize(new WebAssembly.Instance(module, { env: { memory } }), memory);
+    return initialize(new WebAssembly.Instance(module, importsOf(memory)), memory);
   };
   if (threads === 1) return start(false);
   const workers: PoolWorker[] = [];

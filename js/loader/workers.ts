@@ -25,12 +25,13 @@ export interface PoolWorker {
 
 /** Text rather than a function or a file, so that no bundler rewrites or loses it. */
 const serve = `async function serve({ module, memory, thread, stack }, reply) {
-  let { exports } = await WebAssembly.instantiate(module, { env: { memory } });
+  const imports = { env: { memory }, host: { now: () => performance.now() } };
+  let { exports } = await WebAssembly.instantiate(module, imports);
   exports._emscripten_stack_restore(stack);
   reply();
   try {
     while (exports.tfx_thread_main(thread)) {
-      ({ exports } = new WebAssembly.Instance(module, { env: { memory } }));
+      ({ exports } = new WebAssembly.Instance(module, imports));
       exports._emscripten_stack_restore(stack);
     }
   } catch {

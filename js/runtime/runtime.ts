@@ -2,6 +2,7 @@ import { Option, PlanDetail, type Statistic, Status } from '../generated/backend
 import type { Op } from '../generated/ops.js';
 import type { WasmInstance } from '../loader/instance.js';
 import type { WasmExports } from './abi.js';
+import { withNames } from './labels.js';
 import { outputIdsOf, writeRecord } from './record.js';
 import { arrayTypes, type TensorSpec, type TypedArray } from './tensor.js';
 import { guardAgainstTraps } from './traps.js';
@@ -19,7 +20,7 @@ export class Runtime {
   private record: Int32Array = new Int32Array(0);
   private recordAddress = 0;
   private recordCapacity = 0;
-  private printing = false;
+  private printing: boolean | 'times' = false;
   /** Of the latest call that returned one. */
   private lastStatus: Status = Status.ok;
   /** How many holders a tensor has besides its first. */
@@ -202,10 +203,12 @@ export class Runtime {
     this.wasm.tfx_set_switches(byteOffset);
   }
 
-  setPlanPrinting(enabled: boolean): void {
-    if (enabled === this.printing) return;
-    this.printing = enabled;
-    this.setOption(Option.describePlans, enabled ? this.planDetail : PlanDetail.noPlans);
+  /** With 'times', a plan is printed when it has run, with the time and the rate of each step. */
+  setPlanPrinting(printing: boolean | 'times'): void {
+    if (printing === this.printing) return;
+    this.printing = printing;
+    const detail = printing === 'times' ? PlanDetail.timedSteps : this.planDetail;
+    this.setOption(Option.describePlans, printing ? detail : PlanDetail.noPlans);
   }
 
   setOption(option: Option, value: number): void {
@@ -278,7 +281,7 @@ export class Runtime {
       lines.push(line.trimEnd());
       address += line.length + 1;
     }
-    if (lines.length > 0) console.log(lines.join('\n'));
+    if (lines.length > 0) console.log(withNames(lines.join('\n')));
   }
 
   private expectOk(status: Status): void {

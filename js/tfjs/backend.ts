@@ -12,7 +12,7 @@ import { checkedSize } from '../runtime/limits.js';
 import { Runtime } from '../runtime/runtime.js';
 import { Scheduler, type YieldPolicy } from '../runtime/scheduler.js';
 import { Context } from './context.js';
-import { largeTilesFlag, splitFlag, yieldingFlag } from './flags.js';
+import { largeTilesFlag, splitFlag, wantedTileWidth, yieldingFlag } from './flags.js';
 import { type DataId, Store, type Values } from './store.js';
 import { Variables } from './variables.js';
 
@@ -57,6 +57,7 @@ export class BackendWasm extends KernelBackend {
     this.runtime = new Runtime(instance);
     this.runtime.setOption(Option.splitEveryOp, Number(env().getBool(splitFlag)));
     this.runtime.setOption(Option.largeTiles, Number(env().getBool(largeTilesFlag)));
+    this.runtime.setOption(Option.tileWidth, wantedTileWidth());
     this.store = new Store(this.runtime, this, engine());
     this.scheduler = new Scheduler(this.runtime, yieldPolicy);
     this.variables = new Variables(this.runtime, this.store);

@@ -1,7 +1,8 @@
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { compile, configure } from './cmake.js';
 import { announce } from './commands.js';
+import { withUniformLocals } from './locals.js';
 import { root } from './paths.js';
 
 export const binaryNames = ['relaxed', 'simd128'];
@@ -36,6 +37,7 @@ export async function buildBinaries(names, { profile }) {
       TFX_PROFILE: profile,
     });
     await compile(folder, ['backend']);
-    publish(withUnsharedMemory(readFileSync(join(folder, 'backend.wasm'))), name);
+    const bytes = await withUniformLocals(join(folder, 'backend.wasm'), { keepsNames: profile });
+    publish(withUnsharedMemory(bytes), name);
   }
 }

@@ -69,3 +69,6 @@ export async function armNode() {
     ...['--disable-wasm-trap-handler', '--wasm-max-mem-pages=4096'],
   ];
 }
+
+/** With it, that Node's V8 joins pairs of vectors into 256-bit ones. */
+export const wideVectorsFlag = '--experimental-wasm-revectorize';

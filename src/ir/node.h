@@ -77,6 +77,7 @@ typedef struct {
   const int32_t* params;
   /* The chain of a fused elementwise op, or the epilogue of an op that takes one; or NULL. */
   const struct Expression* expression;
+  uint32_t label; /* The caller's number for where the op came from, or 0. */
 } Node;
 
 /* The node of a depthwise convolution that is fused with a 1x1 one before it, after it, or both.

@@ -1,8 +1,8 @@
 #include "ir/record.h"
 
 Status record_check_header(const int32_t* words, size_t count) {
-  WELL_FORMED(count >= RECORD_HEADER_WORDS && (uint32_t)words[RECORD_OP] < RECORDED_OP_COUNT);
-  const OpInfo* op = &ops[words[RECORD_OP]];
+  WELL_FORMED(count >= RECORD_HEADER_WORDS && record_op(words) < RECORDED_OP_COUNT);
+  const OpInfo* op = &ops[record_op(words)];
   const size_t inputs = (uint32_t)words[RECORD_INPUTS];
   WELL_FORMED(inputs >= op->fewest_inputs && inputs <= op->most_inputs);
   WELL_FORMED((size_t)words[RECORD_OUTPUTS] == op->output_count);
@@ -44,7 +44,8 @@ Status record_decode(const int32_t* words, size_t count, Operand* operands, Node
     at += OPERAND_HEADER_WORDS + operands[index].rank;
   }
   *node = (Node){
-      .op = (OpCode)words[RECORD_OP],
+      .op = (OpCode)record_op(words),
+      .label = (uint32_t)words[RECORD_OP] >> LABEL_SHIFT,
       .input_count = words[RECORD_INPUTS],
       .output_count = words[RECORD_OUTPUTS],
       .param_count = count - at,

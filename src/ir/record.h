@@ -4,6 +4,13 @@
 #include "ir/node.h"
 
 enum { RECORD_OP, RECORD_INPUTS, RECORD_OUTPUTS, RECORD_HEADER_WORDS };
+
+/* The upper half of the first word is a label, which only a timed plan shows. */
+enum { LABEL_SHIFT = 16 };
+
+static inline uint32_t record_op(const int32_t* words) {
+  return words[RECORD_OP] & ((1 << LABEL_SHIFT) - 1);
+}
 enum { OPERAND_ID, OPERAND_DTYPE, OPERAND_RANK, OPERAND_HEADER_WORDS };
 
 /* Checks the header, after which record_operand_count holds. */

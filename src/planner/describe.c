@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "ir/fused.h"
 #include "planner/rules.h"
+#include "planner/timing.h"
 
 static const char* const function_names[] = {
 #define FUNCTION(name, ...) #name,
@@ -30,6 +31,16 @@ static void put(const char* words) {
 static void put_number(size_t number) {
   if (number >= 10) put_number(number / 10);
   put((char[]){(char)('0' + number % 10), '\0'});
+}
+
+/* With this many decimals, of which there is at least one. */
+static void put_decimal(double number, size_t decimals) {
+  size_t unit = 1;
+  for (; decimals != 0; decimals--) unit *= 10;
+  const size_t units = (size_t)(number * unit + 0.5);
+  put_number(units / unit);
+  put(".");
+  while ((unit /= 10) != 0) put_number(units / unit % 10);
 }
 
 /* An op and its expression. The channel ops stand in brackets. */
@@ -90,28 +101,82 @@ static void put_step(const PlanStep* step) {
   put("]");
   put_paths(step->notes, true, " via ");
   if (output.detail == TFX_ALL_CHOICES) put_paths(step->notes, false, "; not ");
-  put("\n");
+}
+
+static void put_label(const Node* node) {
+  if (node == NULL || node->label == 0) return;
+  put(" @");
+  put_number(node->label);
+}
+
+static void put_labels(const Node* node) {
+  if (node->op == OP_separable || node->op == OP_expanded_depthwise) {
+    const SeparableNode* block = (const SeparableNode*)node;
+    put_label(block->expand);
+    put_label(block->depthwise);
+    put_label(block->project);
+  } else {
+    put_label(node);
+  }
+}
+
+static void put_time(const Node* node, double milliseconds) {
+  put(": ");
+  put_decimal(milliseconds, 3);
+  put(" ms");
+  if (milliseconds == 0) return;
+  const Work work = work_of(node);
+  put(", ");
+  put_decimal(work.amount / milliseconds / 1e6, 1);
+  put(work.is_arithmetic ? " GFLOP/s" : " GB/s");
+}
+
+static void put_heading(const char* kind, const Plan* plan) {
+  put(kind);
+  put_number(plan->record_count);
+  put(" ops in ");
+  put_number(plan->step_count);
+  put(" steps");
 }
 
 void describe_set_detail(TfxPlanDetail detail) {
   memory_free(output.text);
   output = (__typeof__(output)){.detail = detail};
+  const bool times = detail == TFX_TIMED_STEPS;
+  if (times != engine_facts()->times_steps) engine_edit()->times_steps = times;
 }
 
 void describe_plan(const Plan* plan, bool replayed) {
-  if (output.detail == TFX_NO_PLANS) return;
-  put(replayed ? "replayed plan: " : "new plan: ");
-  put_number(plan->record_count);
-  put(" ops in ");
-  put_number(plan->step_count);
-  put(" steps");
+  if (output.detail == TFX_NO_PLANS || output.detail == TFX_TIMED_STEPS) return;
+  put_heading(replayed ? "replayed plan: " : "new plan: ", plan);
   RuleSet rules = output.detail == TFX_ALL_CHOICES ? plan->applied_rules : 0;
   for (const char* before = " via "; rules != 0; rules &= rules - 1, before = ", ") {
     put(before);
     put(rule_name(__builtin_ctzll(rules)));
   }
   put("\n");
-  for (size_t index = 0; index < plan->step_count; index++) put_step(&plan->steps[index]);
+  for (size_t index = 0; index < plan->step_count; index++) {
+    put_step(&plan->steps[index]);
+    put("\n");
+  }
+}
+
+void describe_times(const Plan* plan) {
+  if (output.detail != TFX_TIMED_STEPS || plan->step_count == 0) return;
+  if (plan->steps->milliseconds == NULL) return;
+  put_heading("timed plan: ", plan);
+  double total = 0;
+  for (const PlanStep* step = plan->steps; step != plan->steps + plan->step_count; step++) {
+    const double milliseconds = timing_take_milliseconds(step, plan->threads);
+    total += milliseconds;
+    put("\n");
+    put_step(step);
+    put_time(step->node, milliseconds);
+    put_labels(step->node);
+  }
+  put("\n  all steps: ");
+  put_decimal(total, 3);
+  put(" ms\n");
 }
 
 const char* describe_take(void) {

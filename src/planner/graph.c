@@ -177,6 +177,7 @@ void make_temporary(Graph* graph, Step* step) {
 void merge_steps(Graph* graph, Step* first, const Operand* joint, Step* second, Node* merged) {
   graph->values[joint->buffer.slot].producer = NULL;
   remove_step(first);
+  if (merged->label == 0) merged->label = second->node->label;
   second->node = merged;
 }
 

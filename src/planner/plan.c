@@ -4,6 +4,7 @@
 #include "planner/footprint.h"
 #include "planner/room.h"
 #include "planner/rules.h"
+#include "planner/timing.h"
 #include "planner/workspace.h"
 
 /* Gives the slots of the graph's values their roles. */
@@ -44,6 +45,7 @@ static void prepare_step(Graph* graph, StepBuilder* builder, const Node* node, P
   step->end_stage = builder->stage_count;
   step->end_slot = builder->first_slot + builder->need_count;
   step->notes = builder->notes;
+  if (builder->engine->times_steps) timing_prepare(builder, step);
   /* From here on, a value's uses count only the steps that are still to come. */
   forget_uses(graph, node);
 }
@@ -72,7 +74,11 @@ static Status prepare_steps(Graph* graph, StepBuilder* builder, Plan* plan) {
   }
   Stage* stages = arena_allocate(graph->arena, builder->stage_count * sizeof *stages);
   TRY_ALLOC(plan->stages = stages);
-  for (size_t i = 0; i < builder->stage_count; i++) stages[i] = builder->stages[i];
+  for (size_t i = 0; i < builder->stage_count; i++) {
+    stages[i] = builder->stages[i];
+    if (stages[i].condition.flag.slot != NO_SLOT) continue;
+    plan->cycles += (uint64_t)stages[i].ranges * stages[i].range_cycles;
+  }
   return TFX_OK;
 }
 

@@ -28,6 +28,7 @@ typedef struct {
   uint32_t reusable_input;       /* The slot of an input that its output may overwrite, if any. */
   uint64_t end_cycles;           /* The estimated work of this step and all earlier ones. */
   const PathNote* notes;
+  double* milliseconds; /* For each thread, if the step is timed. */
 } PlanStep;
 
 /* A fact about a tensor that a rule or a path relied on. */
@@ -56,6 +57,7 @@ typedef struct {
   /* So many first steps cheaply turn large released inputs into small results, as a resize does. */
   size_t shrinking_steps;
   const Guard* guards;
+  uint64_t cycles; /* Roughly, of the stages that have no condition. */
   size_t threads;
   uint32_t engine_version;
   RuleSet applied_rules;

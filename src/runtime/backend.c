@@ -13,6 +13,7 @@
 #include "runtime/head_start.h"
 #include "runtime/numbering.h"
 #include "runtime/queue.h"
+#include "runtime/tile_width.h"
 #include "runtime/tiny_ops.h"
 #include "runtime/turns.h"
 
@@ -197,6 +198,7 @@ TfxStatus tfx_advance(uint32_t cycles) {
 void tfx_set_option(TfxOption option, uint32_t value) {
   if (option == TFX_SPLIT_EVERY_OP) engine_edit()->split_every_op = value != 0;
   if (option == TFX_LARGE_TILES) engine_edit()->large_tiles = value != 0;
+  if (option == TFX_TILE_WIDTH) tile_width_set((TfxTileWidth)value);
   if (option == TFX_DESCRIBE_PLANS) describe_set_detail((TfxPlanDetail)value);
   if (option == TFX_COMPUTE_UNREAD) computes_unread = value != 0;
   if (option == TFX_FAIL_ALLOCATION) memory_fail_allocation(value);

@@ -1,6 +1,8 @@
 #include "runtime/plan_cache.h"
 
-CachedPlan* plan_for(const Batch* batch) {
+#include "runtime/tile_width.h"
+
+static CachedPlan* find_or_make(const Batch* batch) {
   const CacheKey key = {0, batch->words, (batch->word_count + batch->slot_count) * sizeof(int32_t)};
   CacheEntry* entry = cache_find(key);
   CachedPlan* cached = entry != NULL ? entry->value : NULL;
@@ -16,6 +18,13 @@ CachedPlan* plan_for(const Batch* batch) {
   }
   cached = entry->value;
   *cached = (CachedPlan){.plan = plan, .entry = entry, .word_count = batch->word_count};
+  return cached;
+}
+
+CachedPlan* plan_for(const Batch* batch) {
+  tile_width_reconsider();
+  CachedPlan* cached = find_or_make(batch);
+  if (cached != NULL) tile_width_count(&cached->plan, cached->has_run);
   return cached;
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "planner/describe.h"
 #include "runtime/queued_op.h"
 
 /* A released input is freed or overwritten at its last use if it has this size, and this share of
@@ -286,6 +287,7 @@ void run_abandon_unneeded_steps(Run* run) {
 
 void run_close(Run* run) {
   pool_cancel(&run->pool_job);
+  if (run->waiting_steps == 0) describe_times(run->plan);
   for (uint32_t slot = 1; run->waiting_steps != 0 && slot < run->plan->slot_count; slot++) {
     release_slot(run, slot);
   }

@@ -29,6 +29,7 @@ enum {
 typedef struct {
   Conv conv;
   Transforms transforms;
+  TransformLoops loops;
   GemmPlan gemm;       /* Of the first point. Each has a packed matrix. */
   size_t across, down; /* Tiles in an image. */
   size_t tiles, block;
@@ -174,8 +175,8 @@ static bool collect_tiles(const Job* job, const BoundConv* bound, Pixel corner, 
   float* out = conv_output_at(bound, corner);
   bool finite = true;
   for (size_t x = 0; x < columns; x += TILE_SIDE, from += job->out_row) {
-    finite &= output_transform(&job->transforms)(&job->transforms, from, job->out_matrix, &output,
-                                                 rows, columns - x, out + x * output.pixel_stride);
+    finite &= job->loops.output(&job->transforms, from, job->out_matrix, &output, rows, columns - x,
+                                out + x * output.pixel_stride);
   }
   run_program_on_patch(bound, corner, rows, columns);
   return finite;
@@ -189,8 +190,8 @@ static void spread_tiles(const Task* task, const Job* job, Block block, size_t b
   for (size_t i = begin; i < end; i++) {
     const float* pixels[MOST_POINTS * MOST_POINTS];
     point_at_patch(job, in, zeros, corner_of(job, block.first + i), pixels);
-    input_transform (&job->transforms)(&job->transforms, pixels, job->conv.view.inputs,
-                                       block.spread + i * job->in_row, job->in_matrix);
+    job->loops.input(&job->transforms, pixels, job->conv.view.inputs,
+                     block.spread + i * job->in_row, job->in_matrix);
   }
 }
 
@@ -283,13 +284,14 @@ void winograd_prepare(StepBuilder* step, const void* problem) {
       .gemm = {.unbound = gemm_choose(step, shape)},
       .across = tiles_along(conv, WIDTH),
       .down = tiles_along(conv, HEIGHT),
-      .in_row = round_up(shape.depth, LANES),
+      .in_row = round_up(shape.depth, TRANSFORMED_LANES),
       .out_row = round_up(shape.columns, LANES),
       .zeros = step_zeros(step, (uint64_t)shape.depth * sizeof(float)),
       .non_finite = step_zeros(step, sizeof(Flag)),
   };
   job.tiles = conv->window.batch * job.across * job.down;
   transforms_init(&job.transforms, conv->view.taps[WIDTH]);
+  job.loops = choose_transform_loops(step, &job.transforms, false);
   const uint64_t points = (uint64_t)job.transforms.points * job.transforms.points;
   const uint64_t weights = points * packed_floats(job.gemm.unbound.weights);
   job.block = block_tiles(job.tiles, weights, step->engine->threads);

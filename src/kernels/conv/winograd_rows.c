@@ -14,6 +14,7 @@ enum {
 typedef struct {
   Conv conv; /* Its per-channel values are repeated for a whole strip. */
   Transforms transforms;
+  TransformLoops loops;
   GemmPlan gemm;                /* Of the first point. Each has a packed matrix. */
   size_t strip;                 /* In pixels. */
   size_t strips, bands;         /* Across an image, and down it. */
@@ -100,8 +101,7 @@ static void spread_strip(const Task* task, Pixel corner, size_t columns, float* 
     const size_t pixel = (corner.image * height->in + y) * width->in + x;
     rows[i] = y < (size_t)height->in && begin < end ? in + pixel * channels : zeros;
   }
-  rows_input_transform (&job->transforms)(&job->transforms, rows, end - begin, to + begin,
-                                          job->in_length);
+  job->loops.input(&job->transforms, rows, end - begin, to + begin, job->in_length);
   for (size_t point = 0; point < job->transforms.points; point++, to += job->in_length) {
     if (begin != 0) memset(to, 0, begin * sizeof(float));
     memset(to + end, 0, (span.size * channels - end + LANES) * sizeof(float));
@@ -115,9 +115,8 @@ static bool collect_strip(const Job* job, const BoundConv* bound, Pixel corner, 
   /* Pixels with no gaps between them are one long pixel. */
   const bool dense = output.pixel_stride == output.channels;
   if (dense) output.channels *= columns;
-  const bool finite = rows_output_transform(&job->transforms)(
-      &job->transforms, from, job->out_length, &output, rows, dense ? 1 : columns,
-      conv_output_at(bound, corner));
+  const bool finite = job->loops.output(&job->transforms, from, job->out_length, &output, rows,
+                                        dense ? 1 : columns, conv_output_at(bound, corner));
   run_program_on_patch(bound, corner, rows, columns);
   return finite;
 }
@@ -156,9 +155,10 @@ void winograd_rows_prepare(StepBuilder* step, const void* problem) {
   const GemmShape shape = point_shape(conv);
   const size_t affordable = max_size((size_t)(LONGEST_RANGE_CYCLES / column_cycles(conv)), 1);
   const size_t columns = min_size(min_size(LONGEST_STRIP, affordable), width->out);
-  const uint64_t in_length =
-      ((uint64_t)columns * width->stride + width->size) * conv->view.inputs + LANES;
-  const uint64_t out_length = (uint64_t)columns * shape.columns + LANES;
+  const uint64_t in_floats = ((uint64_t)columns * width->stride + width->size) * conv->view.inputs;
+  /* Whole pairs of vectors, so that few loads cross a cache line. */
+  const uint64_t in_length = (in_floats / TRANSFORMED_LANES + 2) * TRANSFORMED_LANES;
+  const uint64_t out_length = (uint64_t)columns * shape.columns + TRANSFORMED_LANES;
   Job job = {
       .conv = *conv,
       .gemm = {.unbound = gemm_choose(step, shape)},
@@ -172,6 +172,7 @@ void winograd_rows_prepare(StepBuilder* step, const void* problem) {
   };
   epilogue_repeat(step, &job.conv.epilogue, columns);
   transforms_init(&job.transforms, conv->view.taps[HEIGHT]);
+  job.loops = choose_transform_loops(step, &job.transforms, true);
   const size_t points = job.transforms.points;
   const uint64_t matrix_bytes = packed_floats(job.gemm.unbound.weights) * sizeof(float);
   job.matrix = step_thread_scratch(step, matrix_bytes);

@@ -3,6 +3,7 @@
 
 #include "kernels/conv/winograd_points.h"
 #include "kernels/gemm/channel_ops.h"
+#include "kernels/step.h"
 
 /* A patch, given as a pointer to each pixel, to one row in each of points x points matrices. */
 typedef void InputTransform(const Transforms* transforms, const float* const* pixels,
@@ -17,10 +18,15 @@ typedef struct {
 typedef bool OutputTransform(const Transforms* transforms, const float* from, size_t matrix_stride,
                              const TileOutput* output, size_t rows, size_t columns, float* out);
 
-InputTransform* input_transform(const Transforms* transforms);
-OutputTransform* output_transform(const Transforms* transforms);
+typedef struct {
+  InputTransform* input;
+  OutputTransform* output;
+} TransformLoops;
 
-/* The same down the rows only. The patch is one pixel wide, and each point is one matrix. The
- * output transform takes `columns` neighbouring rows of each product. */
-InputTransform* rows_input_transform(const Transforms* transforms);
-OutputTransform* rows_output_transform(const Transforms* transforms);
+/* An input transform reads and writes whole multiples of this many channels at most. */
+enum { TRANSFORMED_LANES = 2 * LANES };
+
+/* With `rows_only`, the patch is one pixel wide, and each point is one matrix. The output transform
+ * then takes `columns` neighbouring rows of each product. */
+TransformLoops choose_transform_loops(StepBuilder* step, const Transforms* transforms,
+                                      bool rows_only);

@@ -213,8 +213,7 @@ static void reset_rings(const Task* task, size_t begin, size_t end) {
   }
 }
 
-static v128_t load_group(const float* values, size_t group, size_t channels) {
-  if (channels >= LANES) return wasm_v128_load(values + group_start(group, channels));
+static v128_t load_thin_group(const float* values, size_t group, size_t channels) {
   float lanes[LANES];
   for (size_t lane = 0; lane < LANES; lane++)
     lanes[lane] = values[(group * LANES + lane) % channels];
@@ -223,27 +222,33 @@ static v128_t load_group(const float* values, size_t group, size_t channels) {
 
 typedef struct {
   Buffer from, to;
-  size_t channels, taps;
+  size_t channels, taps, lanes;
 } Packing;
 
 static void pack_groups(const Task* task, size_t begin, size_t end) {
   const Packing* job = task->args;
   const float* from = buffer_data(task, job->from);
-  float* to = (float*)buffer_data(task, job->to) + begin * job->taps * LANES;
+  float* to = (float*)buffer_data(task, job->to) + begin * job->taps * job->lanes;
   for (size_t group = begin; group < end; group++) {
-    for (size_t tap = 0; tap < job->taps; tap++, to += LANES) {
-      wasm_v128_store(to, load_group(from + tap * job->channels, group, job->channels));
+    for (size_t tap = 0; tap < job->taps; tap++) {
+      const float* values = from + tap * job->channels;
+      const float* first = values + group_start(group, job->channels, job->lanes);
+      for (size_t lane = 0; lane < job->lanes; lane += LANES, to += LANES) {
+        wasm_v128_store(to, job->channels < LANES ? load_thin_group(values, group, job->channels)
+                                                  : wasm_v128_load(first + lane));
+      }
     }
   }
 }
 
-static Buffer prepare_weights(StepBuilder* step, const Operand* filter, size_t channels) {
-  const size_t taps = filter->size / channels, groups = group_count(channels);
-  const size_t format[] = {PACKED_DEPTHWISE, channels};
-  const uint64_t bytes = (uint64_t)groups * taps * sizeof(v128_t);
+static Buffer prepare_weights(StepBuilder* step, const Operand* filter, const DepthwiseRow* row) {
+  const size_t channels = row->channels, lanes = row->lanes;
+  const size_t taps = filter->size / channels, groups = group_count(channels, lanes);
+  const size_t format[] = {PACKED_DEPTHWISE, channels, lanes};
+  const uint64_t bytes = (uint64_t)groups * taps * lanes * sizeof(float);
   const Packing job = {filter->buffer,
                        step_begin_packing(step, filter, format, sizeof format, bytes), channels,
-                       taps};
+                       taps, lanes};
   step_add(step, pack_groups, STEP_KEEP(step, job), groups, taps);
   step_end_packing(step);
   return job.to;
@@ -369,7 +374,6 @@ static void prepare_block(StepBuilder* step, const Node* expand, const Node* nod
       .out = out->buffer,
       .out_stride = channels_of(out),
       .expand = prepare_pointwise(step, expand),
-      .packed = prepare_weights(step, filter, channels),
       .epilogue = epilogue_prepare(step, node),
       .project = prepare_pointwise(step, project),
   };
@@ -377,9 +381,10 @@ static void prepare_block(StepBuilder* step, const Node* expand, const Node* nod
   job.row = (DepthwiseRow){.width = job.window.axes[WIDTH],
                            .channels = channels,
                            .in_stride = stride_of(channels),
-                           .out_stride = stride_of(channels),
-                           .group_floats = window_tap_count(&job.window) * LANES};
+                           .out_stride = stride_of(channels)};
   choose_spans(step, &job.row, job.window.axes[HEIGHT].size);
+  job.row.group_floats = window_tap_count(&job.window) * job.row.lanes;
+  job.packed = prepare_weights(step, filter, &job.row);
   job.uses_ring = expand != NULL || job.multiplier != 1;
   if (channels >= LANES && take_option(step, "spaced_pixels", pixels_collide(&job, step->engine))) {
     job.uses_ring = true;

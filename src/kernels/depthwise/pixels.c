@@ -9,109 +9,116 @@ typedef struct {
   float* out;
 } Span;
 
+/* The sums of a span: `width` vectors for each of its pixels in turn. */
+typedef struct {
+  size_t pixels, width;
+  v128_t* sums;
+} Held;
+
 /* Loads each input once, and adds it to every pixel whose window holds it. */
 ALWAYS_INLINE void add_unrolled_row(const float* in, Stride pixel_stride, const float* weights,
-                                    Span span, size_t taps, size_t stride, size_t pixels,
-                                    v128_t* sums) {
-  const size_t columns = (pixels - 1) * stride + taps;
-  v128_t tap_weights[WIDEST_UNROLLED];
+                                    Span span, size_t taps, size_t stride, Held held) {
+  const size_t columns = (held.pixels - 1) * stride + taps, width = held.width;
+  v128_t tap_weights[WIDEST_UNROLLED * PAIRED];
   UNROLL
-  for (size_t tap = 0; tap < taps; tap++) tap_weights[tap] = wasm_v128_load(weights + tap * LANES);
+  for (size_t i = 0; i < taps * width; i++) tap_weights[i] = wasm_v128_load(weights + i * LANES);
   UNROLL
   for (size_t x = 0; x < columns; x++, in = advance(in, pixel_stride)) {
     if (x < taps / 2 && x < span.front) continue;
     if (columns - x <= taps / 2 && columns - x <= span.back) continue;
-    const v128_t value = wasm_v128_load(in);
+    v128_t values[PAIRED];
+    load_vectors(values, in, width);
     UNROLL
-    for (size_t tap = 0; tap < taps; tap++) {
-      const size_t pixel = (x - tap) / stride;
-      if (x < tap || (x - tap) % stride != 0 || pixel >= pixels) continue;
-      sums[pixel] = in_order(simd_madd(value, tap_weights[tap], sums[pixel]));
+    for (size_t i = 0; i < taps * width; i++) {
+      const size_t tap = i / width, pixel = (x - tap) / stride;
+      if (x < tap || (x - tap) % stride != 0 || pixel >= held.pixels) continue;
+      v128_t* sum = &held.sums[pixel * width + i % width];
+      *sum = in_order(simd_madd(values[i % width], tap_weights[i], *sum));
     }
   }
 }
 
 /* Adds `taps` taps one by one, which suits any stride and dilation. */
 ALWAYS_INLINE void add_single_taps(const float* in, Stride pixel_step, Stride tap_step,
-                                   const float* weights, size_t taps, size_t pixels, v128_t* sums) {
+                                   const float* weights, size_t taps, Held held) {
   NO_UNROLL
-  for (; taps != 0; taps--, weights += LANES, in = advance(in, tap_step)) {
-    add_unrolled_row(in, pixel_step, weights, (Span){0}, 1, 1, pixels, sums);
+  for (; taps != 0; taps--, weights += held.width * LANES, in = advance(in, tap_step)) {
+    add_unrolled_row(in, pixel_step, weights, (Span){0}, 1, 1, held);
   }
 }
 
 /* A window of any width, a few taps at a time. */
 ALWAYS_INLINE void add_row_in_pieces(const DepthwiseRow* row, const float* in, const float* weights,
-                                     size_t stride, size_t pixels, v128_t* sums) {
+                                     size_t stride, Held held) {
   const Stride pixel_stride = row->in_stride;
   size_t left = row->width.size;
   NO_UNROLL
-  for (; left >= TAPS_IN_A_PIECE; left -= TAPS_IN_A_PIECE, weights += TAPS_IN_A_PIECE * LANES) {
+  for (; left >= TAPS_IN_A_PIECE; left -= TAPS_IN_A_PIECE) {
     add_unrolled_row(in, pixel_stride, in_register(weights), (Span){0}, TAPS_IN_A_PIECE, stride,
-                     pixels, sums);
+                     held);
     in = advance(in, (Stride){TAPS_IN_A_PIECE * pixel_stride.bytes});
+    weights += TAPS_IN_A_PIECE * held.width * LANES;
   }
-  add_single_taps(in, (Stride){stride * pixel_stride.bytes}, pixel_stride, weights, left, pixels,
-                  sums);
+  add_single_taps(in, (Stride){stride * pixel_stride.bytes}, pixel_stride, weights, left, held);
 }
 
 ALWAYS_INLINE void add_any_row(const DepthwiseRow* row, const float* in, const float* weights,
-                               size_t pixels, v128_t* sums) {
+                               Held held) {
   const Stride pixel_step = {row->width.stride * row->in_stride.bytes};
   const Stride tap_step = {row->width.dilation * row->in_stride.bytes};
-  add_single_taps(in, pixel_step, tap_step, weights, row->width.size, pixels, sums);
+  add_single_taps(in, pixel_step, tap_step, weights, row->width.size, held);
 }
 
-ALWAYS_INLINE void start_pixels(size_t pixels, v128_t* sums) {
+ALWAYS_INLINE void start_pixels(Held held) {
   UNROLL
-  for (size_t pixel = 0; pixel < pixels; pixel++) sums[pixel] = wasm_f32x4_splat(0);
+  for (size_t i = 0; i < held.pixels * held.width; i++) held.sums[i] = wasm_f32x4_splat(0);
 }
 
-ALWAYS_INLINE void store_pixels(const DepthwiseRow* row, size_t channel, v128_t* sums,
-                                size_t pixels, float* out) {
-  apply_channel_ops(&row->ops, channel, sums, pixels, 1);
+ALWAYS_INLINE void store_pixels(const DepthwiseRow* row, size_t channel, Held held, float* out) {
+  apply_channel_ops(&row->ops, channel, held.sums, held.pixels * held.width, held.width);
   const Stride pixel_stride = row->out_stride;
   UNROLL
-  for (size_t pixel = 0; pixel < pixels; pixel++, out = advance(out, pixel_stride)) {
-    wasm_v128_store(out, sums[pixel]);
+  for (size_t pixel = 0; pixel < held.pixels; pixel++, out = advance(out, pixel_stride)) {
+    store_vectors(out, held.sums + pixel * held.width, held.width);
   }
 }
 
 /* Computes all channels of a span. Zero `taps` stands for any width, and zero `stride` for any
  * window. */
 ALWAYS_INLINE void compute_pixels(const DepthwiseRow* row, Span span, size_t taps, size_t stride,
-                                  size_t pixels) {
-  const size_t channels = row->channels;
-  const size_t row_floats = (taps != 0 ? taps : (size_t)row->width.size) * LANES;
+                                  size_t pixels, size_t width) {
+  const size_t channels = row->channels, lanes = width * LANES;
+  const size_t row_floats = (taps != 0 ? taps : (size_t)row->width.size) * lanes;
   const size_t skipped = row->first_row * row_floats;
-  const size_t last = group_start(channels, channels);
+  const size_t last = group_start(channels, channels, lanes);
   const Stride pixel_stride = row->in_stride;
   const float* packed = row->packed;
-  for (size_t next = 0; next < channels; next += LANES, packed += row->group_floats) {
+  for (size_t next = 0; next < channels; next += lanes, packed += row->group_floats) {
     const size_t channel = min_size(next, last);
-    v128_t sums[MOST_PIXELS];
-    start_pixels(pixels, sums);
+    v128_t sums[MOST_PIXELS * PAIRED];
+    const Held held = {pixels, width, sums};
+    start_pixels(held);
     const float* weights = packed + skipped;
     const float* const* rows = row->rows;
     NO_UNROLL
     do {
       const float* in = *rows + span.in_offset + channel;
       if (taps != 0) {
-        add_unrolled_row(in, pixel_stride, in_register(weights), span, taps, stride, pixels, sums);
+        add_unrolled_row(in, pixel_stride, in_register(weights), span, taps, stride, held);
       } else if (stride != 0) {
-        add_row_in_pieces(row, in, weights, stride, pixels, sums);
+        add_row_in_pieces(row, in, weights, stride, held);
       } else {
-        add_any_row(row, in, weights, pixels, sums);
+        add_any_row(row, in, weights, held);
       }
       weights += row_floats;
     } while (++rows != row->rows + row->row_count);
-    store_pixels(row, channel, sums, pixels, span.out + channel);
+    store_pixels(row, channel, held, span.out + channel);
   }
 }
 
 /* The same for whole square windows and whole groups, with no loop but that over the groups. */
 ALWAYS_INLINE void compute_squares(const DepthwiseRow* row, Span span, size_t taps, size_t stride,
-                                   size_t pixels) {
+                                   size_t pixels, size_t width) {
   const Stride pixel_stride = row->in_stride;
   const float* rows[WIDEST_UNROLLED];
   UNROLL
@@ -120,16 +127,16 @@ ALWAYS_INLINE void compute_squares(const DepthwiseRow* row, Span span, size_t ta
   Stride channel = {0};
   NO_UNROLL
   do {
-    v128_t sums[MOST_PIXELS];
-    start_pixels(pixels, sums);
+    v128_t sums[MOST_PIXELS * PAIRED];
+    const Held held = {pixels, width, sums};
+    start_pixels(held);
     UNROLL
-    for (size_t y = 0; y < taps; y++, weights += taps * LANES) {
+    for (size_t y = 0; y < taps; y++, weights += taps * width * LANES) {
       weights = in_register(weights);
-      add_unrolled_row(advance(rows[y], channel), pixel_stride, weights, span, taps, stride, pixels,
-                       sums);
+      add_unrolled_row(advance(rows[y], channel), pixel_stride, weights, span, taps, stride, held);
     }
-    store_pixels(row, channel.bytes / sizeof(float), sums, pixels, advance(span.out, channel));
-    channel.bytes += sizeof(v128_t);
+    store_pixels(row, channel.bytes / sizeof(float), held, advance(span.out, channel));
+    channel.bytes += width * sizeof(v128_t);
   } while (channel.bytes != row->channels * sizeof(float));
 }
 
@@ -142,16 +149,21 @@ ALWAYS_INLINE Span next_span(const DepthwiseRow* row, Span span, size_t pixels) 
 /* Computes `spans` spans from `first` on. Only full-size spans come several to a call. */
 typedef void PixelKernel(const DepthwiseRow* row, const Span* first, size_t spans);
 
-#define KERNEL(loop, taps, stride, pixels)                                                    \
-  static void loop##_##taps##_##stride##_##pixels(const DepthwiseRow* row, const Span* first, \
-                                                  size_t spans) {                             \
-    NO_UNROLL                                                                                 \
-    for (Span span = *first;; span = next_span(row, span, pixels)) {                          \
-      compute_##loop(row, span, taps, stride, pixels);                                        \
-      if (((pixels) != MOST_PIXELS && (pixels) != MOST_PIXELS_OF_SMALL_TILE) || --spans == 0) \
-        break;                                                                                \
-    }                                                                                         \
+#define DEFINE_KERNEL(name, loop, taps, stride, pixels, width, comes_in_runs)  \
+  static void name(const DepthwiseRow* row, const Span* first, size_t spans) { \
+    NO_UNROLL                                                                  \
+    for (Span span = *first;; span = next_span(row, span, pixels)) {           \
+      compute_##loop(row, span, taps, stride, pixels, width);                  \
+      if (!(comes_in_runs) || --spans == 0) break;                             \
+    }                                                                          \
   }
+#define KERNEL(loop, taps, stride, pixels)                                               \
+  DEFINE_KERNEL(loop##_##taps##_##stride##_##pixels, loop, taps, stride, pixels, SINGLE, \
+                (pixels) == MOST_PIXELS || (pixels) == MOST_PIXELS_OF_SMALL_TILE)
+#define WIDE_KERNEL(loop, taps, stride, pixels)                                                 \
+  DEFINE_KERNEL(wide_##loop##_##taps##_##stride##_##pixels, loop, taps, stride, pixels, PAIRED, \
+                true)
+#define WIDE_NAME(loop, taps, stride, pixels) wide_##loop##_##taps##_##stride##_##pixels,
 #define NAME(loop, taps, stride, pixels) loop##_##taps##_##stride##_##pixels,
 // clang-format off
 #define LONG_SPANS(X, ...) X(__VA_ARGS__, 5) X(__VA_ARGS__, 6) X(__VA_ARGS__, 7) X(__VA_ARGS__, 8)
@@ -161,15 +173,27 @@ typedef void PixelKernel(const DepthwiseRow* row, const Span* first, size_t span
   SPANS(__VA_ARGS__, 0, 0) SPANS(__VA_ARGS__, 0, 1) SPANS(__VA_ARGS__, 0, 2)
 #define UNROLLED_WINDOWS(SPANS, ...) \
   SPANS(__VA_ARGS__, 3, 1) SPANS(__VA_ARGS__, 3, 2) SPANS(__VA_ARGS__, 5, 1) SPANS(__VA_ARGS__, 5, 2)
+#define WIDE_SPANS(X, ...) X(__VA_ARGS__, 4) X(__VA_ARGS__, 7) X(__VA_ARGS__, 8)
+#define WIDE_KERNELS(X) WIDE_SPANS(X, pixels, 0, 1) UNROLLED_WINDOWS(WIDE_SPANS, X, pixels)
+#define WIDE_SQUARE_KERNELS(X) X(squares, 3, 1, 7) X(squares, 3, 1, 8)
 // clang-format on
 #define PIXEL_KERNELS(X) ANY_WINDOWS(ALL_SPANS, X, pixels) UNROLLED_WINDOWS(ALL_SPANS, X, pixels)
 #define SQUARE_KERNELS(X) UNROLLED_WINDOWS(LONG_SPANS, X, squares)
 
 PIXEL_KERNELS(KERNEL)
 SQUARE_KERNELS(KERNEL)
+WIDE_KERNELS(WIDE_KERNEL)
+WIDE_SQUARE_KERNELS(WIDE_KERNEL)
 
 static PixelKernel* const pixel_kernels[] = {PIXEL_KERNELS(NAME)};
 static PixelKernel* const square_kernels[] = {SQUARE_KERNELS(NAME)};
+
+static PixelKernel* const wide_kernels[] = {WIDE_KERNELS(WIDE_NAME)};
+static PixelKernel* const wide_square_kernels[] = {WIDE_SQUARE_KERNELS(WIDE_NAME)};
+
+/* The wide kernels are large, so they come in three lengths, and the last span of a row may overlap
+ * the one before it. */
+enum { SHORT_WIDE_SPAN = 4, ODD_WIDE_SPAN = 7, WIDE_SPANS_PER_WINDOW = 3 };
 
 enum { LONG_SPAN = 5, LONG_SPANS_PER_WINDOW = MOST_PIXELS - LONG_SPAN + 1 };
 
@@ -189,9 +213,13 @@ void choose_spans(StepBuilder* step, DepthwiseRow* row, size_t height) {
   row->window_kind = shares_inputs ? pair + width->stride - 1 : ANY_WINDOW;
   row->spacing = shares_inputs ? width->dilation : 1;
   row->most_pixels = large_tiles ? MOST_PIXELS : MOST_PIXELS_OF_SMALL_TILE;
+  const bool can_be_wide = (row->window_kind == ANY_WIDTH || row->window_kind >= THREE_WIDE) &&
+                           row->channels >= PAIRED * LANES &&
+                           (size_t)width->out >= SHORT_WIDE_SPAN * row->spacing;
+  row->lanes = can_be_wide && take_wide(step) ? PAIRED * LANES : LANES;
   /* A loop over so few rows adds an eighth to the instructions. An engine that wants small tiles
    * spills five rows that are unrolled together. */
-  row->unrolls_rows = row->window_kind >= THREE_WIDE && row->channels % LANES == 0 &&
+  row->unrolls_rows = row->window_kind >= THREE_WIDE && row->channels % row->lanes == 0 &&
                       height == (size_t)width->size &&
                       take_option(step, "unrolled_rows", large_tiles || height == 3);
 }
@@ -241,6 +269,46 @@ ALWAYS_INLINE void compute_spans(const DepthwiseRow* row, const DepthwiseRow* sp
   }
 }
 
+static PixelKernel* wide_kernel(const DepthwiseRow* row, size_t count) {
+  const size_t kind = row->window_kind,
+               length = count == SHORT_WIDE_SPAN ? 0 : count - ODD_WIDE_SPAN + 1;
+  if (kind == THREE_WIDE && row->unrolls_rows && row->row_count == 3 && length != 0) {
+    return wide_square_kernels[length - 1];
+  }
+  const size_t window = kind == ANY_WIDTH ? 0 : kind - THREE_WIDE + 1;
+  return wide_kernels[window * WIDE_SPANS_PER_WINDOW + length];
+}
+
+/* The same in wide spans, of which there is room for at least one. */
+static void compute_wide_spans(const DepthwiseRow* row, const DepthwiseRow* spaced, size_t x,
+                               size_t spacing, float* out) {
+  const size_t all = divide_up(row->whole.end - x, spacing);
+  for (size_t left = all; left != 0;) {
+    size_t count = left % ODD_WIDE_SPAN == 0 || left < MOST_PIXELS ? ODD_WIDE_SPAN : MOST_PIXELS;
+    if (left % MOST_PIXELS == 0) count = MOST_PIXELS;
+    if (left <= SHORT_WIDE_SPAN || all < ODD_WIDE_SPAN) count = SHORT_WIDE_SPAN;
+    left = max_size(left, count);
+    const Span span = span_of(row, x + (all - left) * spacing, count, spacing, out);
+    /* The last pixels may see padding, and so come in a call of their own. */
+    const size_t spans = span.front == 0 ? max_size((left - WIDEST_UNROLLED / 2) / count, 1) : 1;
+    wide_kernel(row, count)(spaced, &span, spans);
+    left -= spans * count;
+  }
+}
+
+static void compute_wide_pixels(const DepthwiseRow* row, float* out) {
+  const size_t spacing = row->spacing, first = row->whole.begin;
+  if (row->whole.end - first < SHORT_WIDE_SPAN * spacing) {
+    depthwise_edge_pixels(row, row->whole.begin, row->whole.end, out);
+    return;
+  }
+  DepthwiseRow spaced = *row;
+  spaced.in_stride.bytes *= spacing;
+  spaced.out_stride.bytes *= spacing;
+  for (size_t x = first; x < first + spacing; x++)
+    compute_wide_spans(row, &spaced, x, spacing, out);
+}
+
 __attribute__((noinline)) static void compute_spaced_spans(const DepthwiseRow* row, size_t spacing,
                                                            float* out) {
   DepthwiseRow spaced = *row;
@@ -252,7 +320,9 @@ __attribute__((noinline)) static void compute_spaced_spans(const DepthwiseRow* r
 
 void depthwise_pixels(const DepthwiseRow* row, float* out) {
   const size_t spacing = row->spacing;
-  if (spacing == 1) {
+  if (HAS_WIDE_LOOPS && row->lanes != LANES) {
+    compute_wide_pixels(row, out);
+  } else if (spacing == 1) {
     compute_spans(row, row, row->whole.begin, 1, out);
   } else {
     compute_spaced_spans(row, spacing, out);

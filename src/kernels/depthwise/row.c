@@ -7,16 +7,18 @@ static void compute_edge_pixel(const DepthwiseRow* row, int32_t x, float* out) {
   const WindowAxis* width = &row->width;
   const size_t channels = row->channels;
   const TapRange taps = window_taps(width, x);
-  for (size_t group = 0; group < divide_up(channels, LANES); group++) {
-    const size_t channel = group_start(group, channels);
-    const float* packed = row->packed + group * row->group_floats;
+  const size_t lanes = row->lanes;
+  for (size_t at_lane = 0; at_lane < round_up(channels, lanes); at_lane += LANES) {
+    const size_t group = at_lane / lanes, lane = at_lane % lanes;
+    const size_t channel = group_start(group, channels, lanes) + lane;
+    const float* packed = row->packed + group * row->group_floats + lane;
     v128_t sum = wasm_f32x4_splat(0);
     for (size_t y = 0; y < row->row_count; y++) {
-      const float* weights = packed + (row->first_row + y) * width->size * LANES;
+      const float* weights = packed + (row->first_row + y) * width->size * lanes;
       for (int32_t tap = taps.begin; tap < taps.end; tap++) {
         const size_t at = window_origin(width, x) + tap * width->dilation;
         sum = simd_madd(wasm_v128_load(row->rows[y] + at * in_pixel_floats(row) + channel),
-                        wasm_v128_load(weights + (size_t)tap * LANES), sum);
+                        wasm_v128_load(weights + (size_t)tap * lanes), sum);
       }
     }
     apply_channel_ops(&row->ops, channel, &sum, 1, 1);
@@ -76,7 +78,7 @@ static bool has_whole_block(const DepthwiseRow* row, size_t vectors) {
   return (row->whole.end - row->whole.begin) * row->channels >= vectors * LANES;
 }
 
-static void compute_edge_pixels(const DepthwiseRow* row, int32_t begin, int32_t end, float* out) {
+void depthwise_edge_pixels(const DepthwiseRow* row, int32_t begin, int32_t end, float* out) {
   for (int32_t x = begin; x < end; x++) compute_edge_pixel(row, x, out + x * row->channels);
 }
 
@@ -85,7 +87,7 @@ static void compute_short_blocks(const DepthwiseRow* row, float* out) {
   if (has_whole_block(row, SHORT_BLOCK)) {
     compute_thin_blocks(row, SHORT_BLOCK, out);
   } else {
-    compute_edge_pixels(row, row->whole.begin, row->whole.end, out);
+    depthwise_edge_pixels(row, row->whole.begin, row->whole.end, out);
   }
 }
 
@@ -139,10 +141,10 @@ void choose_row_loop(StepBuilder* step, DepthwiseRow* row) {
 
 void depthwise_row(const DepthwiseRow* row, float* out) {
   if (row->row_count == 0) {
-    compute_edge_pixels(row, 0, row->width.out, out);
+    depthwise_edge_pixels(row, 0, row->width.out, out);
     return;
   }
-  compute_edge_pixels(row, 0, row->whole.begin, out);
+  depthwise_edge_pixels(row, 0, row->whole.begin, out);
   row->compute_whole(row, out);
-  compute_edge_pixels(row, row->whole.end, row->width.out, out);
+  depthwise_edge_pixels(row, row->whole.end, row->width.out, out);
 }

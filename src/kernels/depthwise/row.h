@@ -3,20 +3,20 @@
 
 #include "ir/window.h"
 #include "kernels/gemm/channel_ops.h"
-#include "kernels/paths.h"
-#include "kernels/registers.h"
+#include "kernels/width.h"
 
-/* Weights are packed by groups of four channels, with a vector for each tap. A partial last
- * group overlaps the one before it, so that no lane is idle and no store is partial. */
-static inline size_t group_start(size_t group, size_t channels) {
-  return channels < LANES ? 0 : min_size(group * LANES, channels - LANES);
+/* Weights are packed by groups of `lanes` channels, four or in a wide row eight, with those of each
+ * tap together. A partial last group overlaps the one before it, so that no lane is idle and no
+ * store is partial. */
+static inline size_t group_start(size_t group, size_t channels, size_t lanes) {
+  return channels < lanes ? 0 : min_size(group * lanes, channels - lanes);
 }
 
 /* Fewer than four channels repeat to fill three groups, which end on a whole pixel. */
 enum { THIN_GROUPS = 3 };
 
-static inline size_t group_count(size_t channels) {
-  return channels < LANES ? THIN_GROUPS : divide_up(channels, LANES);
+static inline size_t group_count(size_t channels, size_t lanes) {
+  return channels < LANES ? THIN_GROUPS : divide_up(channels, lanes);
 }
 
 typedef struct DepthwiseRow {
@@ -24,7 +24,7 @@ typedef struct DepthwiseRow {
   size_t channels;
   Stride in_stride, out_stride; /* Between pixels. */
   const float* packed;
-  size_t group_floats;
+  size_t lanes, group_floats;
   ChannelOps ops;
   /* The output pixels whose whole windows can be read, padding included, and their loop. */
   TapRange whole;
@@ -46,5 +46,8 @@ static inline size_t in_pixel_floats(const DepthwiseRow* row) {
 
 /* Sets `compute_whole`, for a row that has its `whole` pixels. */
 void choose_row_loop(StepBuilder* step, DepthwiseRow* row);
+
+/* The slow loop, which takes any pixels of a row. */
+void depthwise_edge_pixels(const DepthwiseRow* row, int32_t begin, int32_t end, float* out);
 
 void depthwise_row(const DepthwiseRow* row, float* out);

@@ -16,9 +16,12 @@ ALWAYS_INLINE v128_t is_negative(v128_t a) {
   return wasm_f32x4_lt(a, ZEROS);
 }
 
-ALWAYS_INLINE v128_t hard_swish(v128_t a, v128_t scale, v128_t shift) {
-  const v128_t gate = simd_clamp(wasm_f32x4_add(a, shift), ZEROS, SPLAT(6.0f));
-  return wasm_f32x4_mul(wasm_f32x4_mul(a, scale), gate);
+ALWAYS_INLINE Bundle hard_swish(Bundle a, const Constant constants[2]) {
+  const v128_t scale = wasm_v128_load32_splat(constants),
+               shift = wasm_v128_load32_splat(constants + 1);
+  const v128_t zero = SPLAT(0.0f), six = SPLAT(6.0f);
+  const Bundle gate = EACH(simd_clamp(wasm_f32x4_add(a.at[i], shift), zero, six));
+  return EACH(wasm_f32x4_mul(wasm_f32x4_mul(a.at[i], scale), gate.at[i]));
 }
 
 ALWAYS_INLINE v128_t square(v128_t a) {
@@ -60,12 +63,13 @@ FAST_ROW(clamp, simd_clamp(a, k0, k1))
 FAST_ROW(add_clamp, simd_clamp(wasm_f32x4_add(a, b), k0, k1))
 FAST_ROW(prelu, simd_prelu(a, b))
 FAST_ROW(add_prelu, simd_prelu(wasm_f32x4_add(a, b), c))
-FAST_ROW(hard_swish, hard_swish(a, k0, k1))
 FAST_ROW(leaky_relu, simd_prelu(a, k0))
 FAST_ROW(step, step(a, k0))
 FAST_ROW(abs, wasm_f32x4_abs(a))
 FAST_ROW(square, square(a))
 FAST_ROW(squared_difference, square(wasm_f32x4_sub(a, b)))
+
+BUNDLE_ROW(hard_swish, hard_swish(a, constants))
 
 VECTOR_ROW(sign, sign(a))
 VECTOR_ROW(floor, wasm_f32x4_floor(a))

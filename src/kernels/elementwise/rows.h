@@ -24,6 +24,8 @@ typedef struct {
 
 ALWAYS_INLINE void advance_row(RowCursor* at, VectorFunction function, size_t arity,
                                size_t vectors) {
+  /* The stores come last, so that an engine can join the vectors in pairs. */
+  v128_t results[BUNDLE_VECTORS];
   UNROLL
   for (size_t v = 0; v < vectors; v++) {
     const size_t offset = v * sizeof(v128_t);
@@ -31,8 +33,10 @@ ALWAYS_INLINE void advance_row(RowCursor* at, VectorFunction function, size_t ar
     const v128_t b = arity > 1 ? wasm_v128_load(at->arguments[1] + offset) : a;
     const v128_t c = arity > 2 ? wasm_v128_load(at->arguments[2] + offset) : a;
     const v128_t d = arity > 3 ? wasm_v128_load(at->arguments[3] + offset) : a;
-    wasm_v128_store(at->out + offset, function(a, b, c, d, at->k0, at->k1));
+    results[v] = function(a, b, c, d, at->k0, at->k1);
   }
+  UNROLL
+  for (size_t v = 0; v < vectors; v++) wasm_v128_store(at->out + v * sizeof(v128_t), results[v]);
   at->out += vectors * sizeof(v128_t);
   UNROLL
   for (size_t i = 0; i < arity; i++) at->arguments[i] += vectors * sizeof(v128_t);
@@ -69,7 +73,7 @@ ALWAYS_INLINE void vector_row(size_t count, void* out, const void* const* argume
   }
 
 /* For functions so cheap that the loop itself would show. */
-#define FAST_ROW(name, expression) UNROLLED_ROW(name, 4, expression)
+#define FAST_ROW(name, expression) UNROLLED_ROW(name, BUNDLE_VECTORS, expression)
 
 #define VECTOR_ROW(name, expression) UNROLLED_ROW(name, 1, expression)
 

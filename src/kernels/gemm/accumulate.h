@@ -2,9 +2,7 @@
  * each sum anew, and read only whole panels. */
 #pragma once
 
-#include "base/engine.h"
-#include "base/sizes.h"
-#include "kernels/registers.h"
+#include "kernels/width.h"
 
 typedef struct {
   const float *left, *weights;
@@ -21,10 +19,9 @@ static inline size_t sums_stride(size_t columns) {
   return (divide_up(columns, LINE_FLOATS) | 1) * LINE_FLOATS;
 }
 
-/* Arm has twice the registers. */
-static inline bool accumulates_large_tiles(const Engine* engine) {
-  return engine->large_tiles || !engine->is_x86;
-}
+typedef enum { SMALL_TILES, LARGE_TILES, WIDE_TILES } TileSize;
+
+TileSize choose_accumulation_tiles(StepBuilder* step);
 
 /* Each sum takes its terms in order, so the tiles change no result. */
-void accumulate(Accumulation job, bool large_tiles);
+void accumulate(Accumulation job, TileSize tiles);

@@ -88,6 +88,9 @@ uint64_t gemm_row_cycles(GemmShape shape);
 /* Whether the narrow microkernel is that one. */
 bool prefers_narrow(GemmShape shape);
 
+/* Our own microkernel, at either width. */
+const Microkernel* unrolled_microkernel(bool wide);
+
 /* Picks the microkernel, for weights that the caller packs. */
 Gemm gemm_choose(StepBuilder* step, GemmShape shape);
 

@@ -9,6 +9,7 @@
 
 enum {
   INT8_MR = 4,
+  WIDE_INT8_MR = 5,
   INT8_NR = LANES,
   /* A turn of the inner loop takes this many terms. The depth is padded to whole turns. */
   INT8_TURN = 16,
@@ -72,5 +73,9 @@ enum { MOST_INT8_COLUMNS = 1024, INT8_SUMS_STRIDE = MOST_INT8_COLUMNS + INT8_GRA
 
 typedef void Int8Kernel(const Int8Block* block);
 
-/* Returns the kernels for one row, for two, and so on up to INT8_MR. */
-Int8Kernel* const* choose_int8_kernels(StepBuilder* step);
+typedef struct {
+  size_t mr;
+  Int8Kernel* by_rows[WIDE_INT8_MR]; /* For one row, for two, and so on. */
+} Int8Kernels;
+
+const Int8Kernels* choose_int8_kernels(StepBuilder* step);

@@ -1,15 +1,14 @@
 /* The inner loops of products in 8 bits. */
 #include "kernels/gemm/int8.h"
-#include "kernels/paths.h"
-#include "kernels/registers.h"
+#include "kernels/width.h"
 
 enum { MOST_STREAMS = 4, TURN_VECTORS = INT8_TURN / LANE_TERMS };
 
 /* What a kernel keeps in registers. */
 typedef struct {
-  const QuantizedInput* rows[INT8_MR];
+  const QuantizedInput* rows[WIDE_INT8_MR];
   const int8_t* panels[MOST_STREAMS];
-  v128_t sums[MOST_STREAMS][INT8_MR];
+  v128_t sums[MOST_STREAMS][WIDE_INT8_MR];
 } Registers;
 
 /* The same as in_register, for any pointer. */
@@ -102,19 +101,25 @@ ALWAYS_INLINE void add_x86_terms(Registers* held, size_t rows, size_t streams, v
 
 #endif
 
+typedef enum { PLAIN, X86, WIDE } Form;
+
 /* The processor fetches several long streams of weights faster than one. So the columns are cut
- * into parts, and a panel of each goes at once. */
-ALWAYS_INLINE void multiply_rows(const Int8Block* block, size_t rows, bool is_plain) {
-  const size_t streams = rows <= 2 ? MOST_STREAMS : 2, part = block->columns / streams;
-  const size_t terms = is_plain ? 4 * LANE_TERMS : X86_TERMS;
+ * into parts, and a panel of each goes at once. A wide tile needs its panels side by side. */
+ALWAYS_INLINE void multiply_rows(const Int8Block* block, size_t rows, Form form) {
+  const size_t streams = rows <= 2 || form == WIDE ? MOST_STREAMS : 2;
+  const size_t apart = form == WIDE ? INT8_NR : block->columns / streams;
+  const size_t step = form == WIDE ? streams * INT8_NR : INT8_NR;
+  const size_t terms = form == X86 ? X86_TERMS : 4 * LANE_TERMS;
   /* V8 would build a constant anew in each turn. */
   static const volatile int16_t one = 1;
   const v128_t ones = wasm_i16x8_splat(one);
   Registers held;
-  UNROLL
-  for (size_t i = 0; i < streams; i++) held.panels[i] = block->weights + i * part * block->depth;
+  const int8_t* first = block->weights;
+  int32_t* end = block->sums + (form == WIDE ? block->columns : apart);
   NO_UNROLL
-  for (int32_t *out = block->sums, *end = out + part; out != end; out += INT8_NR) {
+  for (int32_t* out = block->sums; out != end; out += step, first += step * block->depth) {
+    UNROLL
+    for (size_t i = 0; i < streams; i++) held.panels[i] = HELD(first + i * apart * block->depth);
     UNROLL
     for (size_t i = 0; i < rows * streams; i++) held.sums[i / rows][i % rows] = wasm_i32x4_splat(0);
     UNROLL
@@ -123,44 +128,51 @@ ALWAYS_INLINE void multiply_rows(const Int8Block* block, size_t rows, bool is_pl
     const QuantizedInput* last = held.rows[0] + block->depth;
     NO_UNROLL
     do {
-      if (is_plain) {
-        add_terms(&held, rows, streams, terms);
-      } else {
+      if (form == X86) {
         add_x86_terms(&held, rows, streams, ones, (v128_t*)out);
+      } else {
+        add_terms(&held, rows, streams, terms);
       }
       UNROLL
       for (size_t i = 0; i < streams; i++) held.panels[i] = HELD(held.panels[i] + terms * INT8_NR);
       UNROLL
       for (size_t row = 0; row < rows; row++) held.rows[row] = HELD(held.rows[row] + terms);
     } while (held.rows[0] != last);
+    int32_t* to = HELD(out);
     UNROLL
     for (size_t i = 0; i < rows * streams; i++) {
-      wasm_v128_store(out + i % rows * INT8_SUMS_STRIDE + i / rows * part,
-                      held.sums[i / rows][i % rows]);
+      wasm_v128_store(to + i / streams * INT8_SUMS_STRIDE + i % streams * apart,
+                      held.sums[i % streams][i / streams]);
     }
   }
 }
 
-#define KERNEL(name, is_plain, rows)                  \
+#define KERNEL(name, form, rows)                      \
   static void name##_##rows(const Int8Block* block) { \
-    multiply_rows(block, rows, is_plain);             \
+    multiply_rows(block, rows, form);                 \
   }
-#define KERNELS(name, is_plain) \
-  KERNEL(name, is_plain, 1)     \
-  KERNEL(name, is_plain, 2) KERNEL(name, is_plain, 3) KERNEL(name, is_plain, 4)
-#define NAMES(name) \
-  { name##_1, name##_2, name##_3, name##_4 }
+#define KERNELS(name, form) \
+  KERNEL(name, form, 1)     \
+  KERNEL(name, form, 2) KERNEL(name, form, 3) KERNEL(name, form, 4)
 
-KERNELS(int8_plain, true)
-KERNELS(int8_x86, false)
+KERNELS(int8_plain, PLAIN)
+KERNELS(int8_x86, X86)
+KERNEL(int8_wide, WIDE, 3)
+KERNEL(int8_wide, WIDE, 4)
+KERNEL(int8_wide, WIDE, 5)
 
-Int8Kernel* const* choose_int8_kernels(StepBuilder* step) {
-  static Int8Kernel* const plain[] = NAMES(int8_plain);
-  static Int8Kernel* const x86[] = NAMES(int8_x86);
+const Int8Kernels* choose_int8_kernels(StepBuilder* step) {
+  static const Int8Kernels plain = {INT8_MR,
+                                    {int8_plain_1, int8_plain_2, int8_plain_3, int8_plain_4}};
+  static const Int8Kernels x86 = {INT8_MR, {int8_x86_1, int8_x86_2, int8_x86_3, int8_x86_4}};
+  /* One or two rows only wait for their weights. */
+  static const Int8Kernels wide = {WIDE_INT8_MR,
+                                   {int8_x86_1, int8_x86_2, int8_wide_3, int8_wide_4, int8_wide_5}};
   const Engine* engine = step->engine;
+  if (HAS_WIDE_LOOPS && take_wide(step)) return &wide;
 #ifdef __wasm_relaxed_simd__
-  return take_option(step, "sums_in_16_bits", engine->is_x86) ? x86 : plain;
+  return take_option(step, "sums_in_16_bits", engine->is_x86) ? &x86 : &plain;
 #else
-  return take_option(step, "short_turns", engine->is_x86 && !engine->large_tiles) ? x86 : plain;
+  return take_option(step, "short_turns", engine->is_x86 && !engine->large_tiles) ? &x86 : &plain;
 #endif
 }

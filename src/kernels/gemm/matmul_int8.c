@@ -2,14 +2,18 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "kernels/add_scaled.h"
+#include "kernels/bundle.h"
 #include "kernels/finite.h"
 #include "kernels/gemm/dot.h"
 #include "kernels/gemm/int8.h"
 #include "kernels/gemm/matmul.h"
-#include "kernels/paths.h"
+#include "kernels/width.h"
 
 enum { PRODUCTS_PER_CYCLE = 8 * LANE_TERMS / 2, WEIGHTS_PER_CYCLE = 4, MOST_ITEM_ROWS = 128 };
+
+_Static_assert((size_t)BUNDLE_LANES == INT8_GRAIN, "a bundle must be a grain of columns");
 
 typedef struct {
   Matmul matmul;
@@ -19,7 +23,7 @@ typedef struct {
   Buffer rounding_errors;
   ThreadBuffer panels; /* In float32, on their way to 8 bits. */
   size_t item_rows, item_columns, across, block_columns;
-  Int8Kernel* const* kernels;
+  const Int8Kernels* kernels;
 } Job;
 
 static Int8Weights weights_of(const Task* task) {
@@ -85,10 +89,13 @@ static void multiply_float_row(const Task* task, size_t row, size_t first, size_
   }
 }
 
-ALWAYS_INLINE v128_t scaled_sums(const int32_t* sums, const RowScale* row, v128_t totals) {
-  const v128_t excess = wasm_i32x4_mul(wasm_v128_load32_splat(&row->zero), totals);
-  const v128_t sum = wasm_i32x4_sub(wasm_v128_load(sums), excess);
-  return wasm_f32x4_mul(wasm_f32x4_convert_i32x4(sum), wasm_v128_load32_splat(&row->scale));
+/* A grain of one row's sums, in the scale of its inputs. */
+ALWAYS_INLINE Bundle scaled_sums(const int32_t* sums, const RowScale* row, Bundle totals) {
+  const v128_t zero = wasm_v128_load32_splat(&row->zero),
+               scale = wasm_v128_load32_splat(&row->scale);
+  const Bundle raw = bundle_load(in_register((const float*)sums));
+  const Bundle exact = EACH(wasm_i32x4_sub(raw.at[i], wasm_i32x4_mul(zero, totals.at[i])));
+  return EACH(wasm_f32x4_mul(wasm_f32x4_convert_i32x4(exact.at[i]), scale));
 }
 
 /* `out` points at column 0, and `sums` at column `first`. With `adds_next`, the next row of sums is
@@ -96,44 +103,40 @@ ALWAYS_INLINE v128_t scaled_sums(const int32_t* sums, const RowScale* row, v128_
 __attribute__((noinline)) static void scale_row(const int32_t* sums, const RowScale* row,
                                                 bool adds_next, Int8Weights weights, ChannelOps ops,
                                                 size_t first, size_t end, float* out) {
-  for (size_t at = first; at < end; at += INT8_GRAIN, sums += INT8_GRAIN) {
-    v128_t values[INT8_GRAIN / LANES];
-    UNROLL
-    for (size_t i = 0; i < COUNT(values); i++) {
-      const v128_t totals = wasm_v128_load(weights.totals + at + i * LANES);
-      v128_t sum = scaled_sums(sums + i * LANES, row, totals);
-      if (adds_next) {
-        sum =
-            wasm_f32x4_add(sum, scaled_sums(sums + INT8_SUMS_STRIDE + i * LANES, row + 1, totals));
-      }
-      values[i] = wasm_f32x4_mul(sum, wasm_v128_load(weights.scales + at + i * LANES));
+  float last[INT8_GRAIN];
+  size_t at = first;
+  NO_UNROLL
+  for (; at < end; at += INT8_GRAIN, sums += INT8_GRAIN) {
+    const Bundle totals = bundle_load(in_register((const float*)weights.totals + at));
+    Bundle values = scaled_sums(sums, row, totals);
+    if (adds_next) {
+      const Bundle next = scaled_sums(sums + INT8_SUMS_STRIDE, row + 1, totals);
+      values = EACH(wasm_f32x4_add(values.at[i], next.at[i]));
     }
-    if (end - at < INT8_GRAIN) {
-      float last[INT8_GRAIN];
-      UNROLL
-      for (size_t i = 0; i < COUNT(values); i++) wasm_v128_store(last + i * LANES, values[i]);
-      memcpy(out + at, last, (end - at) * sizeof *out);
-      const ChannelOps copy = ops;
-      apply_channel_ops_to_row(&copy, at, end - at, out);
-      return;
-    }
-    apply_channel_ops(&ops, at, values, COUNT(values), COUNT(values));
-    UNROLL
-    for (size_t i = 0; i < COUNT(values); i++) wasm_v128_store(out + at + i * LANES, values[i]);
+    const Bundle scales = bundle_load(in_register(weights.scales + at));
+    values = EACH(wasm_f32x4_mul(values.at[i], scales.at[i]));
+    const bool is_whole = end - at >= INT8_GRAIN;
+    if (is_whole) apply_channel_ops(&ops, at, values.at, BUNDLE_VECTORS, BUNDLE_VECTORS);
+    bundle_store(in_register(is_whole ? out + at : last), values);
   }
+  if (at == end) return;
+  at -= INT8_GRAIN;
+  memcpy(out + at, last, (end - at) * sizeof *out);
+  const ChannelOps copy = ops;
+  apply_channel_ops_to_row(&copy, at, end - at, out);
 }
 
-/* The tile has at most INT8_MR rows. */
+/* The tile has no more rows than one kernel takes. */
 static void multiply_group(const Task* task, const Epilogue* epilogue, Tile tile) {
   const Job* job = task->args;
   const Int8Weights weights = weights_of(task);
   const size_t first = tile.first_column, stride = job->matmul.columns;
-  _Alignas(v128_t) int32_t sums[INT8_MR][INT8_SUMS_STRIDE];
+  _Alignas(CACHE_LINE) int32_t sums[WIDE_INT8_MR][INT8_SUMS_STRIDE];
   const Int8Block block = {quantized_row(task, tile.first_row),
                            weights.values + first * weights.depth, weights.depth,
                            round_up(tile.columns, INT8_GRAIN), sums[0]};
   const bool has_errors_row = job->rounding_errors.slot != NO_SLOT;
-  job->kernels[tile.rows + has_errors_row - 1](&block);
+  job->kernels->by_rows[tile.rows + has_errors_row - 1](&block);
   const RowScale* scales = (const RowScale*)buffer_data(task, job->row_scales) + tile.first_row;
   const Flag* non_finite = buffer_data(task, job->non_finite);
   float* out = (float*)output_data(task, 0) + tile.first_row * stride;
@@ -157,10 +160,10 @@ static void multiply_tile(const Task* task, const Epilogue* epilogue, Tile tile)
     const size_t left = tile.columns - done;
     const size_t even = divide_up(left, divide_up(left, job->block_columns));
     columns = min_size(round_up(even, INT8_GRAIN), left);
-    for (size_t row = 0; row < tile.rows; row += INT8_MR) {
+    for (size_t row = 0, rows = 0; row < tile.rows; row += rows) {
+      rows = even_piece(tile.rows - row, job->kernels->mr);
       multiply_group(task, epilogue,
-                     (Tile){tile.first_row + row, min_size(INT8_MR, tile.rows - row),
-                            tile.first_column + done, columns});
+                     (Tile){tile.first_row + row, rows, tile.first_column + done, columns});
     }
   }
 }
@@ -184,15 +187,16 @@ static void multiply_items(const Task* task, size_t begin, size_t end) {
 static void choose_items(Job* job, const Engine* engine) {
   enum { FEWEST_GROUPS_PER_THREAD = 8 };
   const Matmul* matmul = &job->matmul;
+  const size_t mr = job->kernels->mr;
   const size_t fitting = round_up(engine->l2_bytes * 3 / 4 / matmul->depth + 1, INT8_GRAIN);
   job->block_columns =
-      matmul->rows <= INT8_MR ? MOST_INT8_COLUMNS : min_size(fitting, MOST_INT8_COLUMNS);
-  const bool shares_rows = matmul->columns <= fitting &&
-                           matmul->rows >= engine->threads * FEWEST_GROUPS_PER_THREAD * INT8_MR;
+      matmul->rows <= mr ? MOST_INT8_COLUMNS : min_size(fitting, MOST_INT8_COLUMNS);
+  const bool shares_rows =
+      matmul->columns <= fitting && matmul->rows >= engine->threads * FEWEST_GROUPS_PER_THREAD * mr;
   const size_t affordable = LONGEST_RANGE_CYCLES / INT8_GRAIN / matmul->depth * PRODUCTS_PER_CYCLE;
   const size_t most = min_size(affordable / 2, MOST_ITEM_ROWS);
   const size_t even = divide_up(matmul->rows, divide_up(matmul->rows, most));
-  job->item_rows = shares_rows ? INT8_MR : round_up(even, INT8_MR);
+  job->item_rows = shares_rows ? mr : round_up(even, mr);
   job->item_columns = shares_rows ? matmul->columns : INT8_GRAIN;
   job->across = divide_up(matmul->columns, job->item_columns);
 }

@@ -3,7 +3,7 @@
 #include "kernels/gemm/tiles.h"
 #include "kernels/gemm/unrolled.h"
 #include "kernels/gemm/xnnpack.h"
-#include "kernels/paths.h"
+#include "kernels/width.h"
 
 typedef struct {
   GemmShape shape;
@@ -62,6 +62,16 @@ static uint64_t unrolled_row(const void* shape, const Engine* engine) {
   return engine->large_tiles ? panel_cycles(*(const GemmShape*)shape) + 1 : NEVER_QUICKEST;
 }
 
+static bool can_be_wide(const void* shape) {
+  return HAS_WIDE_LOOPS && can_unroll(shape) && ((const GemmShape*)shape)->columns >= WIDE_NR;
+}
+
+/* The narrow row rounds in another way, and so must not lose shapes to a timing. */
+static uint64_t wide_row(const void* shape, const Engine* engine) {
+  if (!engine->wide_tiles || prefers_narrow(*(const GemmShape*)shape)) return NEVER_QUICKEST;
+  return panel_cycles(*(const GemmShape*)shape) / 2;
+}
+
 static const XnnpackKernels small = XNNPACK_SMALL, large = XNNPACK_LARGE, splat = XNNPACK_SPLAT,
                             narrow = XNNPACK_NARROW;
 
@@ -82,7 +92,21 @@ static void use_xnnpack(StepBuilder* step, const void* choice) {
 
 USE(use_splat, NR, &splat, BY_XNNPACK)
 USE(use_narrow, NARROW_NR, &narrow, BY_XNNPACK)
-USE(use_unrolled, NR, &large, UNROLLED)
+
+const Microkernel* unrolled_microkernel(bool wide) {
+  static const Microkernel by_width[] = {{NR, &large, UNROLLED}, {WIDE_NR, &large, UNROLLED}};
+  return &by_width[wide];
+}
+
+static void use_unrolled(StepBuilder* step, const void* choice) {
+  (void)step;
+  *((const Choice*)choice)->chosen = unrolled_microkernel(false);
+}
+
+static void use_wide(StepBuilder* step, const void* choice) {
+  (void)step;
+  *((const Choice*)choice)->chosen = unrolled_microkernel(true);
+}
 
 static const Path microkernels[] = {
     /* Takes any shape, and with 4 rows it fits the registers of any engine. */
@@ -95,6 +119,8 @@ static const Path microkernels[] = {
     {"xnnpack_narrow", can_be_narrow, narrow_row, use_narrow},
     /* Takes four terms a turn, which is a third fewer instructions than XNNPACK's loop. */
     {"unrolled", can_unroll, unrolled_row, use_unrolled},
+    /* The same loop over twice the columns, for an engine that joins vectors. See width.h. */
+    {"wide", can_be_wide, wide_row, use_wide},
 };
 
 Gemm gemm_choose(StepBuilder* step, GemmShape shape) {

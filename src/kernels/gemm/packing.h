@@ -50,7 +50,9 @@ typedef struct {
   WeightsView view;
 } PackingFormat;
 
-enum { NR = 8, NARROW_NR = 2 };
+/* The columns of a full panel and of a narrow one. A wide tile goes down two full panels at once,
+ * so that a change of width packs nothing anew. */
+enum { NR = 8, NARROW_NR = 2, WIDE_NR = 2 * NR };
 
 /* A matrix as panels of `nr` columns. Each panel starts with a row of zeros, from which the sums
  * start. A full panel then has one row after another. A narrow one has four rows of a column, then

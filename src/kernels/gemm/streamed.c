@@ -19,7 +19,7 @@ typedef struct {
   Streamed product;
   size_t first_term, terms; /* Of this stage's slab. */
   size_t tile_rows, block_terms, block_columns;
-  bool large_tiles;
+  TileSize tiles;
   ThreadBuffer sums, block;
 } Job;
 
@@ -48,7 +48,7 @@ static void sum_slab(const Task* task, Tile tile, float* sums, size_t stride) {
                               .sums_stride = stride_of(stride),
                               .term_stride = stride_of(NR),
                               .panel_stride = stride_of(panel_floats(block))},
-               job->large_tiles);
+               job->tiles);
   }
 }
 
@@ -93,7 +93,7 @@ static void blocks_prepare(StepBuilder* step, const Streamed* product) {
       .tile_rows = divide_up(product->rows, divide_up(product->rows, MOST_TILE_ROWS)),
       .block_terms = min_size(product->is_transposed ? SLAB : BLOCK_TERMS, product->depth),
       .block_columns = min_size(widest, round_up(product->columns, COLUMN_GRAIN)),
-      .large_tiles = accumulates_large_tiles(step->engine),
+      .tiles = choose_accumulation_tiles(step),
   };
   const PackedWeights block = {NULL, job.block_terms, job.block_columns, NR};
   job.block = step_thread_scratch(step, packed_floats(block) * sizeof(float));

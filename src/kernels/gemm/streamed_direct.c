@@ -24,7 +24,7 @@ _Static_assert((size_t)BUNDLE_LANES == COLUMN_GRAIN, "a bundle must be a grain o
 typedef struct {
   Streamed product;
   size_t pieces, piece_terms;
-  bool large_tiles;
+  TileSize tiles;
   Buffer sums; /* The rows of each piece in turn. */
 } Job;
 
@@ -48,7 +48,7 @@ static size_t add_spread_terms(const Job* job, Accumulation pass) {
         for (size_t i = 0; i < PASS_TERMS / 2; i++, from += part) gathered[row][half + i] = *from;
       }
     }
-    accumulate(pass, job->large_tiles);
+    accumulate(pass, job->tiles);
   }
   return part * streams;
 }
@@ -65,7 +65,7 @@ static void sum_tile(const Job* job, Accumulation sum) {
     pass.left = sum.left + done;
     pass.weights = sum.weights + done * job->product.columns;
     pass.terms = min_size(PASS_TERMS, sum.terms - done);
-    accumulate(pass, job->large_tiles);
+    accumulate(pass, job->tiles);
   }
 }
 
@@ -149,7 +149,7 @@ static size_t piece_terms(const Streamed* product) {
 void direct_prepare(StepBuilder* step, const Streamed* product) {
   Job job = {.product = *product,
              .piece_terms = piece_terms(product),
-             .large_tiles = accumulates_large_tiles(step->engine)};
+             .tiles = choose_accumulation_tiles(step)};
   job.pieces = divide_up(product->depth, job.piece_terms);
   const uint64_t rows = (uint64_t)job.pieces * product->rows;
   job.sums = step_scratch(step, rows * sums_stride(product->columns) * sizeof(float));

@@ -2,11 +2,12 @@
 
 #include "kernels/gemm/tiles.h"
 #include "kernels/gemm/xnnpack.h"
-#include "kernels/paths.h"
-#include "kernels/registers.h"
-#include "kernels/simd.h"
+#include "kernels/width.h"
 
-enum { VECTORS = NR / LANES, ROW_PANELS = 4, ROW_COLUMNS = ROW_PANELS * NR };
+/* The vectors in a row of a tile. */
+enum { VECTORS = NR / LANES, WIDE_VECTORS = WIDE_NR / LANES };
+
+enum { ROW_PANELS = 4, ROW_COLUMNS = ROW_PANELS * NR };
 
 typedef struct {
   const float* packed;
@@ -24,77 +25,101 @@ typedef struct {
 } Panels;
 
 /* What a kernel does besides its sums. Each includes the one before. */
-typedef enum { PLAIN, WITH_RESIDUAL, PREFETCHING, VARIANTS } Variant;
+typedef enum { PLAIN, WITH_RESIDUAL, PREFETCHING } Variant;
 
-/* What a group of rows keeps in registers while it goes down one panel. */
+/* What a group of rows keeps in registers while it goes down one panel, or two. */
 typedef struct {
   const float* rows[MR];
-  const float *weights, *ahead;
-  v128_t sums[MR * VECTORS]; /* Row by row. */
+  const float *weights[WIDE_NR / NR], *ahead;
+  v128_t sums[MR * WIDE_VECTORS]; /* Row by row. */
 } Registers;
 
-ALWAYS_INLINE void start_panel(Registers* held, size_t height, size_t vectors) {
+ALWAYS_INLINE size_t panels_in(size_t vectors) {
+  return divide_up(vectors, VECTORS);
+}
+
+ALWAYS_INLINE void advance_weights(Registers* held, size_t vectors, size_t terms) {
   UNROLL
-  for (size_t i = 0; i < height * vectors; i++) held->sums[i] = wasm_v128_load(held->weights);
-  held->weights += NR;
+  for (size_t i = 0; i < panels_in(vectors); i++) {
+    held->weights[i] += terms * NR;
+    if (vectors > VECTORS) held->weights[i] = in_register(held->weights[i]);
+  }
+}
+
+/* The last of the panels before has ended where these start. */
+ALWAYS_INLINE void start_panel(Registers* held, size_t height, size_t vectors,
+                               const Panels* panels) {
+  if (vectors > VECTORS) {
+    held->weights[0] = held->weights[1];
+    held->weights[1] = advance(held->weights[0], panels->panel_stride);
+  }
+  UNROLL
+  for (size_t i = 0; i < height * vectors; i++) held->sums[i] = wasm_v128_load(held->weights[0]);
+  advance_weights(held, vectors, 1);
 }
 
 ALWAYS_INLINE void add_terms(Registers* held, size_t height, size_t vectors, size_t terms) {
   UNROLL
   for (size_t term = 0; term < terms; term++) {
-    const v128_t first = wasm_v128_load(held->weights + term * NR);
-    const v128_t second = wasm_v128_load(held->weights + term * NR + LANES);
+    v128_t weights[WIDE_VECTORS];
+    UNROLL
+    for (size_t v = 0; v < vectors; v++) {
+      weights[v] = wasm_v128_load(held->weights[v / VECTORS] + term * NR + v % VECTORS * LANES);
+    }
     UNROLL
     for (size_t row = 0; row < height; row++) {
       const v128_t value = wasm_v128_load32_splat(held->rows[row] + term);
       v128_t* sums = held->sums + row * vectors;
-      sums[0] = in_order(simd_madd(value, first, sums[0]));
-      if (vectors > 1) sums[1] = in_order(simd_madd(value, second, sums[1]));
+      UNROLL
+      for (size_t v = 0; v < vectors; v++)
+        sums[v] = in_order(simd_madd(value, weights[v], sums[v]));
     }
   }
-  held->weights += terms * NR;
+  advance_weights(held, vectors, terms);
   UNROLL
   for (size_t row = 0; row < height; row++) held->rows[row] += terms;
 }
 
 ALWAYS_INLINE void add_run(Registers* held, size_t height, size_t vectors, Variant variant,
                            const Panels* panels) {
-  const float* last_turn = held->weights + (panels->run_length & -UNROLLED_TERMS) * NR;
+  const float* last_turn = held->weights[0] + (panels->run_length & -UNROLLED_TERMS) * NR;
   NO_UNROLL
   do {
     /* WebAssembly has no prefetch instruction, but a load whose value nobody waits for serves. */
-    if (variant == PREFETCHING) {
+    UNROLL
+    for (size_t i = 0; variant == PREFETCHING && i < panels_in(vectors); i++) {
       (void)*(const volatile char*)held->ahead;
       held->ahead = advance(held->ahead, panels->ahead_step);
     }
     add_terms(held, height, vectors, UNROLLED_TERMS);
-  } while (held->weights != last_turn);
+  } while (held->weights[0] != last_turn);
   NO_UNROLL
   for (size_t rest = panels->run_length % UNROLLED_TERMS; rest != 0; rest--) {
     add_terms(held, height, vectors, 1);
   }
 }
 
-ALWAYS_INLINE void apply_residual_ops(v128_t* sums, size_t height, const Panels* panels,
-                                      size_t column) {
+ALWAYS_INLINE void apply_residual_ops(v128_t* sums, size_t height, size_t vectors,
+                                      const Panels* panels, size_t column) {
   const ResidualOps* ops = &panels->residual_ops;
   if (ops->residual != NULL) {
     const Stride stride = panels->residual_stride;
     const float* from = ops->residual + column;
     UNROLL
-    for (v128_t* row = sums; row != sums + height * VECTORS; row += VECTORS) {
-      row[0] = in_order(wasm_f32x4_add(row[0], wasm_v128_load(from)));
-      row[1] = in_order(wasm_f32x4_add(row[1], wasm_v128_load(from + LANES)));
-      from = advance(from, stride);
+    for (size_t i = 0; i < height * vectors; i += vectors, from = advance(from, stride)) {
+      UNROLL
+      for (size_t v = 0; v < vectors; v++) {
+        sums[i + v] = in_order(wasm_f32x4_add(sums[i + v], wasm_v128_load(from + v * LANES)));
+      }
     }
   }
-  if (ops->clamps) clamp_sums(sums, height * VECTORS, &ops->low, &ops->high);
+  if (ops->clamps) clamp_sums(sums, height * vectors, &ops->low, &ops->high);
   if (ops->slopes == NULL) return;
   UNROLL
-  for (size_t v = 0; v < VECTORS; v++) {
+  for (size_t v = 0; v < vectors; v++) {
     const v128_t slopes = wasm_v128_load(ops->slopes + column + v * LANES);
     UNROLL
-    for (size_t i = v; i < height * VECTORS; i += VECTORS) {
+    for (size_t i = v; i < height * vectors; i += vectors) {
       sums[i] = in_order(simd_prelu(sums[i], slopes));
     }
   }
@@ -116,16 +141,18 @@ ALWAYS_INLINE void store_partial_panel(Registers* held, size_t vectors, const Pa
 
 /* `end` is where the block ends in the row of `out`. That tells the column, and saves a register.
  */
-ALWAYS_INLINE void store_panel(Registers* held, size_t height, bool has_residual_ops,
+ALWAYS_INLINE void store_panel(Registers* held, size_t height, size_t vectors, Variant variant,
                                const Panels* panels, float* out, const float* end) {
   const size_t column = panels->first_column + panels->columns - (end - out);
-  apply_channel_ops(&panels->ops, column, held->sums, height * VECTORS, VECTORS);
-  if (has_residual_ops) apply_residual_ops(held->sums, height, panels, column);
+  apply_channel_ops(&panels->ops, column, held->sums, height * vectors, vectors);
+  if (variant != PLAIN) apply_residual_ops(held->sums, height, vectors, panels, column);
   const Stride out_stride = panels->out_stride;
   UNROLL
   for (size_t row = 0; row < height; row++, out = advance(out, out_stride)) {
-    wasm_v128_store(out, held->sums[row * VECTORS]);
-    wasm_v128_store(out + LANES, held->sums[row * VECTORS + 1]);
+    UNROLL
+    for (size_t v = 0; v < vectors; v++) {
+      wasm_v128_store(out + v * LANES, held->sums[row * vectors + v]);
+    }
   }
 }
 
@@ -135,19 +162,19 @@ ALWAYS_INLINE void sum_panel(Registers* held, size_t height, size_t vectors, Var
   for (size_t row = 0; row < height; row++) {
     held->rows[row] = row == 0 ? left : advance(held->rows[row - 1], panels->left_stride);
   }
-  start_panel(held, height, vectors);
+  start_panel(held, height, vectors, panels);
   add_run(held, height, vectors, variant, panels);
 }
 
-ALWAYS_INLINE void multiply_group(Panels* panels, size_t height, Variant variant, const float* left,
-                                  float* out) {
+ALWAYS_INLINE void multiply_group(Panels* panels, size_t height, size_t vectors, Variant variant,
+                                  const float* left, float* out) {
   Registers held;
-  held.weights = panels->packed;
+  held.weights[panels_in(vectors) - 1] = panels->packed;
   held.ahead = panels->ahead;
   NO_UNROLL
-  for (const float* end = out + panels->columns; out != end; out += NR) {
-    sum_panel(&held, height, VECTORS, variant, panels, left);
-    store_panel(&held, height, variant != PLAIN, panels, out, end);
+  for (const float* end = out + panels->columns; out != end; out += vectors * LANES) {
+    sum_panel(&held, height, vectors, variant, panels, left);
+    store_panel(&held, height, vectors, variant, panels, out, end);
   }
   if (variant == PREFETCHING) panels->ahead = held.ahead;
 }
@@ -156,11 +183,11 @@ ALWAYS_INLINE float* advance_rows(const float* at, size_t rows, Stride stride) {
   return advance(at, (Stride){rows * stride.bytes});
 }
 
-ALWAYS_INLINE void multiply_groups(Panels* panels, size_t groups, size_t height, Variant variant,
-                                   const float* left, float* out) {
+ALWAYS_INLINE void multiply_groups(Panels* panels, size_t groups, size_t height, size_t vectors,
+                                   Variant variant, const float* left, float* out) {
   NO_UNROLL
   do {
-    multiply_group(panels, height, variant, left, out);
+    multiply_group(panels, height, vectors, variant, left, out);
     left = advance_rows(left, height, panels->left_stride);
     out = advance_rows(out, height, panels->out_stride);
     const float** residual = &panels->residual_ops.residual;
@@ -172,20 +199,36 @@ ALWAYS_INLINE void multiply_groups(Panels* panels, size_t groups, size_t height,
 
 typedef void GroupKernel(Panels* panels, size_t groups, const float* left, float* out);
 
-#define KERNEL(name, height, variant)                                                 \
-  static void name(Panels* panels, size_t groups, const float* left, float* out) {    \
-    multiply_groups(panels, (height) == MR ? groups : 1, height, variant, left, out); \
+#define KERNEL(name, height, vectors, variant)                                                 \
+  static void name(Panels* panels, size_t groups, const float* left, float* out) {             \
+    multiply_groups(panels, (height) == MR ? groups : 1, height, vectors, variant, left, out); \
   }
-#define KERNELS(height)                                          \
-  KERNEL(unrolled_##height, height, PLAIN)                       \
-  KERNEL(unrolled_with_residual_##height, height, WITH_RESIDUAL) \
-  KERNEL(unrolled_prefetching_##height, height, (height)*2 > MR ? PREFETCHING : WITH_RESIDUAL)
-#define NAMES(height) \
-  {unrolled_##height, unrolled_with_residual_##height, unrolled_prefetching_##height},
 
-EACH_HEIGHT(KERNELS)
+KERNEL(unrolled_plain, MR, VECTORS, PLAIN)
+KERNEL(unrolled_with_residual, MR, VECTORS, WITH_RESIDUAL)
+KERNEL(unrolled_prefetching, MR, VECTORS, PREFETCHING)
+KERNEL(wide_plain, MR, WIDE_VECTORS, PLAIN)
+KERNEL(wide_with_residual, MR, WIDE_VECTORS, WITH_RESIDUAL)
+KERNEL(wide_prefetching, MR, WIDE_VECTORS, PREFETCHING)
 
-static GroupKernel* const kernels[][VARIANTS] = {EACH_HEIGHT(NAMES)};
+/* Kernels are large, so the last rows of a tile have one that can do all. */
+#define SHORT_KERNEL(height) \
+  KERNEL(unrolled_##height, height, VECTORS, (height)*2 > MR ? PREFETCHING : WITH_RESIDUAL)
+#define SHORT_NAME(height) unrolled_##height,
+
+EACH_HEIGHT(SHORT_KERNEL)
+KERNEL(wide_one_row_less, MR - 1, WIDE_VECTORS, PREFETCHING)
+KERNEL(wide_two_rows_less, MR - 2, WIDE_VECTORS, PREFETCHING)
+
+static GroupKernel* kernel_for(size_t height, Variant variant, bool wide) {
+  static GroupKernel* const narrow[] = {unrolled_plain, unrolled_with_residual,
+                                        unrolled_prefetching};
+  static GroupKernel* const full[] = {wide_plain, wide_with_residual, wide_prefetching};
+  static GroupKernel* const shorter[] = {EACH_HEIGHT(SHORT_NAME)};
+  if (!HAS_WIDE_LOOPS || !wide || height < MR - 2)
+    return height == MR ? narrow[variant] : shorter[height - 1];
+  return height == MR ? full[variant] : height == MR - 1 ? wide_one_row_less : wide_two_rows_less;
+}
 
 #define PARTIAL_KERNEL(name, vectors)                                                          \
   __attribute__((noinline)) static void name(Panels* panels, size_t groups, const float* left, \
@@ -193,7 +236,7 @@ static GroupKernel* const kernels[][VARIANTS] = {EACH_HEIGHT(NAMES)};
     NO_UNROLL                                                                                  \
     for (; groups != 0; groups--) {                                                            \
       Registers held;                                                                          \
-      held.weights = panels->packed;                                                           \
+      held.weights[0] = panels->packed;                                                        \
       sum_panel(&held, MR, vectors, PLAIN, panels, left);                                      \
       store_partial_panel(&held, vectors, panels, out);                                        \
       left = advance_rows(left, MR, panels->left_stride);                                      \
@@ -214,8 +257,8 @@ __attribute__((noinline)) static void unrolled_row(const Panels* panels, const f
     Registers held[ROW_PANELS];
     UNROLL
     for (size_t i = 0; i < ROW_PANELS; i++, packed = advance(packed, panel_stride)) {
-      held[i].weights = packed;
-      start_panel(&held[i], 1, VECTORS);
+      held[i].weights[0] = packed;
+      start_panel(&held[i], 1, VECTORS, panels);
     }
     NO_UNROLL
     for (const float* at = left; at != left + panels->run_length; at++) {
@@ -227,7 +270,7 @@ __attribute__((noinline)) static void unrolled_row(const Panels* panels, const f
     }
     UNROLL
     for (size_t i = 0; i < ROW_PANELS; i++) {
-      store_panel(&held[i], 1, false, panels, out + i * NR, end);
+      store_panel(&held[i], 1, VECTORS, PLAIN, panels, out + i * NR, end);
     }
   }
 }
@@ -241,28 +284,28 @@ ALWAYS_INLINE bool is_all_padding(const RowGroup* left, const float** pointers, 
   return true;
 }
 
-ALWAYS_INLINE void multiply_indirect(const Panels* panels, size_t height, const RowGroup* left,
-                                     float* out) {
+ALWAYS_INLINE void multiply_indirect(const Panels* panels, size_t height, size_t vectors,
+                                     const RowGroup* left, float* out) {
   Registers held;
-  held.weights = panels->packed;
+  held.weights[panels_in(vectors) - 1] = panels->packed;
   NO_UNROLL
-  for (const float* end = out + panels->columns; out != end; out += NR) {
-    start_panel(&held, height, VECTORS);
+  for (const float* end = out + panels->columns; out != end; out += vectors * LANES) {
+    start_panel(&held, height, vectors, panels);
     const float** pointers = left->pointers;
     const float** last = pointers + panels->runs * MR;
     NO_UNROLL
     do {
       if (is_all_padding(left, pointers, height)) {
-        held.weights += panels->run_length * NR;
+        advance_weights(&held, vectors, panels->run_length);
         continue;
       }
       UNROLL
       for (size_t row = 0; row < height; row++) {
         held.rows[row] = in_register((const float*)((uintptr_t)pointers[row] + left->offset));
       }
-      add_run(&held, height, VECTORS, PLAIN, panels);
+      add_run(&held, height, vectors, PLAIN, panels);
     } while ((pointers += MR) != last);
-    store_panel(&held, height, false, panels, out, end);
+    store_panel(&held, height, vectors, PLAIN, panels, out, end);
   }
 }
 
@@ -271,13 +314,22 @@ typedef void IndirectKernel(const Panels* panels, const RowGroup* left, float* o
 /* V8 optimises a function only between calls, so each group has a call of its own. */
 #define INDIRECT_KERNEL(height)                                                           \
   static void indirect_##height(const Panels* panels, const RowGroup* left, float* out) { \
-    multiply_indirect(panels, height, left, out);                                         \
+    multiply_indirect(panels, height, VECTORS, left, out);                                \
   }
 #define INDIRECT_NAME(height) indirect_##height,
 
 EACH_HEIGHT(INDIRECT_KERNEL)
 
 static IndirectKernel* const indirect_kernels[] = {EACH_HEIGHT(INDIRECT_NAME)};
+
+static void wide_indirect(const Panels* panels, const RowGroup* left, float* out) {
+  multiply_indirect(panels, MR, WIDE_VECTORS, left, out);
+}
+
+/* Whether a block, which is then a whole number of wide tiles, takes the wide kernels. */
+static bool is_wide(const Gemm* gemm, Tile block) {
+  return HAS_WIDE_LOOPS && gemm->kernel->nr == WIDE_NR && block.columns % WIDE_NR == 0;
+}
 
 static Panels panels_of(const Gemm* gemm, const ChannelOps* ops, Tile block, size_t runs,
                         size_t out_stride) {
@@ -289,6 +341,7 @@ static Panels panels_of(const Gemm* gemm, const ChannelOps* ops, Tile block, siz
       .run_length = gemm->weights.depth / runs,
       .runs = runs,
       .ops = *ops,
+      .ahead = gemm->weights.values,
       .panel_stride = stride_of(panel_floats(gemm->weights)),
   };
 }
@@ -331,16 +384,17 @@ static void multiply_block(const Gemm* gemm, const ChannelOps* ops, const Residu
   for (size_t row = 0; row < block.rows;) {
     const size_t height = even_piece(block.rows - row, MR);
     const size_t groups = even_piece_run(block.rows - row, MR);
-    kernels[height - 1][variant](&panels, groups, rows.left + row * rows.left_stride,
-                                 out + row * rows.out_stride);
+    kernel_for(height, variant, is_wide(gemm, block))(
+        &panels, groups, rows.left + row * rows.left_stride, out + row * rows.out_stride);
     row += groups * height;
   }
 }
 
-/* The first columns whose weights fit the cache together. A partial last panel goes alone. */
+/* The first columns whose weights fit the cache together. What fills no tile goes alone. */
 static Tile first_block(const Gemm* gemm, Tile tile) {
   tile = first_columns(tile, gemm->block_columns);
-  if (tile.columns > NR) tile.columns -= tile.columns % NR;
+  const size_t grain = tile.columns >= gemm->kernel->nr ? gemm->kernel->nr : NR;
+  if (tile.columns > grain) tile.columns -= tile.columns % grain;
   return tile;
 }
 
@@ -374,7 +428,9 @@ void multiply_indirect_unrolled(const Gemm* gemm, const Epilogue* epilogue, Tile
       continue;
     }
     for (size_t row = 0; row < block.rows; row += MR) {
-      IndirectKernel* kernel = indirect_kernels[min_size(MR, block.rows - row) - 1];
+      const size_t height = min_size(MR, block.rows - row);
+      IndirectKernel* kernel =
+          height == MR && is_wide(gemm, block) ? wide_indirect : indirect_kernels[height - 1];
       kernel(&panels, &rows.groups[row / MR],
              rows.out + row * rows.out_stride + block.first_column);
     }

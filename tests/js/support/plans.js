@@ -2,10 +2,10 @@ import { mock } from 'node:test';
 import { tf } from './backend.js';
 
 /** Returns the lines of the plans that run during `work`. */
-export function printedPlans(work) {
+export function printedPlans(work, detail = true) {
   tf.time(() => {});
   const log = mock.method(console, 'log', () => {});
-  tf.env().set('WASM_PRINT_PLAN', true);
+  tf.env().set('WASM_PRINT_PLAN', detail);
   try {
     work();
   } finally {

@@ -4,13 +4,15 @@
 //   TFX_THREADS=n                      the thread count (default 1)
 //   TFX_SPLIT=1                        split every op over the threads, however small
 //   TFX_DEFER=0                        run each op at once
+//   TFX_WIDE=1|0                       force wide or narrow tiles (default: a timing decides)
 import assert from 'node:assert/strict';
 
-const { TFX_VARIANT, TFX_THREADS = '1', TFX_SPLIT, TFX_DEFER } = process.env;
+const { TFX_VARIANT, TFX_THREADS = '1', TFX_SPLIT, TFX_DEFER, TFX_WIDE } = process.env;
 const threads = Number(TFX_THREADS);
 
 export const flags = {
   ...(TFX_VARIANT && { WASM_HAS_RELAXED_SIMD_SUPPORT: TFX_VARIANT === 'relaxed-simd' }),
+  ...(TFX_WIDE && { WASM_WIDE_TILES: TFX_WIDE === '1' }),
   WASM_SPLIT_EVERY_OP: TFX_SPLIT === '1',
   WASM_DEFERRED_EXECUTION: TFX_DEFER !== '0',
 };
