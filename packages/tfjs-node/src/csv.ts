@@ -81,8 +81,10 @@ function* withoutBlanks(rows: Iterable<string>, delimiter: string): Generator<st
   }
 }
 
-function* nonEmpty(rows: Iterable<string>): Generator<string> {
-  for (const row of rows) if (row) yield row;
+function firstRows(rows: Iterable<string>, count = 20): string[] {
+  const first: string[] = [];
+  for (const row of rows) if (first.push(row) === count) break;
+  return first;
 }
 
 function checkCommas(header: string, name: string): void {
@@ -97,12 +99,14 @@ function checkCommas(header: string, name: string): void {
   );
 }
 
-function checkNoTitle(header: string[], next: string[], name: string): void {
+/** A title fills the first cell alone, and the upper row of a two-row header has gaps. */
+function checkHeader([header, ...rows]: string[][], name: string): void {
   const filled = (cells: string[]) => cells.filter(Boolean).length;
-  if (header[0] && filled(header) === 1 && filled(next) > 1) {
+  const isTitle = header[0] && filled(header) === 1 && rows.some((row) => filled(row) > 1);
+  if (isTitle || header.length - filled(header) > 1) {
     throw new Error(
-      `${name} begins with ${JSON.stringify(header[0])}, which does not name its columns. ` +
-        'Remove the lines above the header.',
+      `${name} begins with ${JSON.stringify(header.find(Boolean))}, in a line that does not name ` +
+        'each column. Remove the lines above the header, or pass columnNames to tf.data.csv.',
     );
   }
 }
@@ -116,10 +120,11 @@ export const csv: typeof data.csv = (source, config) => {
   parser.base = data.generator(async () => {
     const bytes = await readText(source, name);
     const rows = () => withoutBlanks(rowsOf(linesOf(bytes), parser, name), delimiter);
-    if (parser.hasHeader) {
-      const [header = '', next = ''] = nonEmpty(rows());
-      if (assumesCommas) checkCommas(header, name);
-      checkNoTitle(parser.parseRow(header, false), parser.parseRow(next, false), name);
+    const first = firstRows(rows());
+    if (parser.hasHeader && first.length > 0) {
+      if (assumesCommas) checkCommas(first[0], name);
+      const cells = first.map((row) => parser.parseRow(row, false));
+      if (!config?.columnNames) checkHeader(cells, name);
     }
     return rows();
   });

@@ -90,8 +90,9 @@ test('a CSV file that cannot be read names the cause', async () => {
     [Buffer.from(`\ufeff${text}`, 'utf16le'), /is not text in UTF-8/],
     [Buffer.from('a,b\n1,2', 'utf16le'), /is not text in UTF-8/],
     ['a,b\n\n1,"two\n3,4\n', /quote in line 3 of .* is never closed/],
-    [`Rents in 2024\n\n${text}`, /begins with "Rents in 2024".*Remove the lines above/],
+    [`Rents in 2024\nBy town\n\n${text}`, /begins with "Rents in 2024".*Remove the lines above/],
     [`Rents,\n${text}`, /begins with "Rents"/],
+    ['Flat,,Rent,\na,b,c,d\n1,2,3,4', /"Flat", in a line that does not name each column/],
     ['\n\n', /No data was found/],
   ]) {
     await assert.rejects(rowsIn(content), message);
