@@ -1,6 +1,7 @@
 export { version as version_wasm } from './generated/version.js';
-export { int8Report, type JitOptions, jit } from './jit/index.js';
+export { int8Report } from './int8/model.js';
 export { disposeRecordings, whyNotReplayed } from './jit/targets.js';
+export { type JitOptions, jit } from './jit.js';
 export { setWasmModule } from './loader/binary.js';
 export { BackendWasm } from './tfjs/backend.js';
 export { fusedConv2D, fusedConv2DConfig } from './tfjs/kernels/conv.js';

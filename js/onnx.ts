@@ -6,7 +6,6 @@ import { finish, finishNow, Model } from './onnx/model.js';
 import type { Tensor, Work } from './onnx/run/values.js';
 import { dtypeOf } from './onnx/types.js';
 import type { Context } from './tfjs/context.js';
-import { verify } from './tfjs/store.js';
 
 export interface OnnxLoadOptions {
   /** The files of weights that are not beside the model, as for onnxruntime. */
@@ -80,7 +79,7 @@ function onBackend(model: Model, backend: Backend): OnnxModel {
     }
     // `jit` cannot see the model's ops, and a read makes it run the caller plainly.
     store.observer?.read(entry);
-    verify(entry);
+    store.lateChecks.verify(entry);
     return runtime.retain(entry.id);
   }
 

@@ -1,11 +1,11 @@
 // Wraps a model's ways to predict. Weights are marked for 8 bits only during such a call, so training
 // and every other use of them stay in float32.
-import { engine, type Tensor } from '@tensorflow/tfjs-core';
+import { engine } from '@tensorflow/tfjs-core';
 import { currentContext, nextTensorId, runningContexts } from '../jit/backend-state.js';
+import { override } from '../jit/intercept.js';
 import { jitModel, type Model } from '../jit/models.js';
-import { override } from '../jit/override.js';
 import { type Target, targets } from '../jit/targets.js';
-import { isTensor, mapLeaves } from '../jit/tree.js';
+import { isTensor, mapLeaves, tensorsIn } from '../jit/tree.js';
 import type { Int8Request } from '../tfjs/precision.js';
 import { Check, type Int8Report } from './check.js';
 import { compare, toComparison } from './compare.js';
@@ -35,12 +35,6 @@ interface Plan {
 }
 
 const none: Weight[] = [];
-
-function tensorsIn(tree: unknown): Tensor[] {
-  const tensors: Tensor[] = [];
-  mapLeaves(tree, (leaf) => isTensor(leaf) && tensors.push(leaf));
-  return tensors;
-}
 
 const keys = new WeakMap<Weight[], number>();
 let keyCount = 0;
@@ -192,12 +186,12 @@ class Int8Model {
 
   /** Returns what ends the trial. `whyNotReplayed` then still speaks of the caller's run. */
   private beginTrial(weights: Weight[]): () => void {
-    const { status } = targets.get(this.model) as Target;
-    const { reason } = status;
+    const target = targets.get(this.model) as Target;
+    const { reason } = target;
     this.mark(weights);
     for (const { dataId } of weights) this.request.taken.delete(dataId);
     return () => {
-      status.reason = reason;
+      target.reason = reason;
     };
   }
 
@@ -212,7 +206,8 @@ class Int8Model {
     if (context === null) return;
     const used = weights.filter(({ dataId }) => this.request.taken.has(dataId));
     const summary = compare(tensorsIn(inputs), tensorsIn(expected), tensorsIn(actual));
-    this.comparison = readLater(context, summary, (values) => {
+    const result = tensorsIn(expected).find(({ dtype }) => dtype !== 'string') ?? summary;
+    this.comparison = readLater(context, summary, result, (values) => {
       this.comparison = null;
       if (values === null) check.miss();
       else check.learn(used, toComparison(values));

@@ -1,4 +1,5 @@
 import type { Tensor } from '@tensorflow/tfjs-core';
+import { idOf } from '../tfjs/precision.js';
 
 export interface Weight {
   name: string;
@@ -14,8 +15,9 @@ export interface WeightedModel {
 /** The matrices and filters of a model. Returns `known` itself if they still have those values. */
 export function currentWeights({ weights = [] }: WeightedModel, known?: Weight[]): Weight[] {
   const found: Weight[] = [];
-  const add = (name: string, { dataId, dtype, rank, size }: Tensor) => {
-    if (dtype === 'float32' && rank >= 2) found.push({ name, dataId, size });
+  const add = (name: string, tensor: Tensor) => {
+    const { dtype, rank, size } = tensor;
+    if (dtype === 'float32' && rank >= 2) found.push({ name, dataId: idOf(tensor), size });
   };
   if (Array.isArray(weights)) for (const variable of weights) add(variable.name, variable.read());
   else for (const name in weights) add(name, weights[name][0]);

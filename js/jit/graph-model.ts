@@ -1,7 +1,7 @@
 // A GraphModel's executor is patched: `execute` replays the whole graph, and `executeAsync` its
 // static parts.
 import { env, type Tensor } from '@tensorflow/tfjs-core';
-import { currentContext, whyOpsAreWatched } from './backend-state.js';
+import { currentContext, whyCallsRunPlainly } from './backend-state.js';
 import {
   type ExecutionContext,
   type GraphExecutor,
@@ -9,12 +9,12 @@ import {
   parseName,
   type TensorMap,
 } from './graph.js';
-import { pick, replayPart, runPart, whenComputed } from './graph-part.js';
+import { pick, replayPart, runPart, tensorsOf, whenComputed } from './graph-part.js';
 import { type Split, splitGraph } from './graph-split.js';
-import type { Jitted, Settings } from './jitted.js';
-import { override } from './override.js';
+import { override } from './intercept.js';
+import type { Replayer } from './replayer.js';
+import type { State } from './snapshot.js';
 import type { Target } from './targets.js';
-import type { Guard } from './trace.js';
 
 interface GraphModel {
   /** Each `load` replaces it. */
@@ -28,16 +28,18 @@ const mostSplits = 16;
 export const isGraphModel = (model: object): model is GraphModel =>
   'executeAsync' in model && 'resourceManager' in model;
 
-function weightsGuard(model: GraphModel, executor: GraphExecutor): Guard {
+/** The graph never changes, but a program may replace its weights. */
+function stateOf(model: GraphModel, executor: GraphExecutor, reason: string | null): State {
   const { weightMap } = executor;
   const names = Object.keys(weightMap);
   const weights = names.map((name) => weightMap[name][0]);
   const isUnchanged = (name: string, index: number) =>
     weightMap[name]?.[0] === weights[index] && !weights[index].isDisposed;
-  return () =>
+  const guard = () =>
     model.executor === executor && executor.weightMap === weightMap && names.every(isUnchanged)
       ? null
       : "the model's weights have been replaced";
+  return { reason, tensors: new Set(weights), guard };
 }
 
 function hasOpsOf(wanted: string, { graph }: GraphExecutor): boolean {
@@ -48,110 +50,116 @@ function hasOpsOf(wanted: string, { graph }: GraphExecutor): boolean {
 
 function whyIntermediatesAreKept(): string | null {
   const flag = 'KEEP_INTERMEDIATE_TENSORS';
-  // Older versions of the converter do not register it.
+  // A library may hold an older converter, which does not register it.
   const isSet = flag in Reflect.get(env(), 'flagRegistry') && env().getBool(flag);
   return isSet ? `the flag ${flag} is set` : null;
 }
 
-function byNode(inputs: NamedTensors): TensorMap {
+/** Makes clones, as the caller may dispose its inputs before the part that reads them runs. */
+function clonesByNode(inputs: NamedTensors): TensorMap {
   const tensors: TensorMap = {};
   for (const [inputName, tensor] of Object.entries(inputs)) {
     const [name, index] = parseName(inputName);
     tensors[name] ??= [];
-    tensors[name][index] = tensor;
+    tensors[name][index] = tensor.clone();
   }
   return tensors;
 }
+
+const hasLateCheck = ({ dataId }: Tensor) => currentContext()?.store.lateChecks.of(dataId);
 
 /** Runs a graph with control flow or dynamic shapes part by part. */
 class PartRunner {
   private readonly splits = new Map<string, Split | null>();
   /** One for each place in a split, with loops and branches in the first part, and without. */
-  private readonly replayers: [Jitted[], Jitted[]] = [[], []];
+  private readonly replayers: [Replayer[], Replayer[]] = [[], []];
 
   constructor(
     private readonly executor: GraphExecutor,
     private readonly target: Target,
-    private readonly settings: Partial<Settings>,
+    private readonly takeState: () => State,
   ) {}
 
   /** Returns null for a call that is left to the executor. */
-  async run(inputs: NamedTensors, context: ExecutionContext, outputs: string[]) {
-    const { executor, target } = this;
+  run(inputs: NamedTensors, context: ExecutionContext, outputs: string[]) {
     const replaysControlFlow = !this.replayers[0][0]?.hasGivenUp;
-    const replayers = this.replayers[replaysControlFlow ? 0 : 1];
-    const split = this.splitFor(Object.keys(inputs), outputs, replaysControlFlow);
+    const key = JSON.stringify([Object.keys(inputs), outputs, replaysControlFlow]);
+    if (!this.splits.has(key)) {
+      if (this.splits.size >= mostSplits) this.splits.clear();
+      this.splits.set(
+        key,
+        splitGraph(this.executor, Object.keys(inputs), outputs, replaysControlFlow),
+      );
+    }
+    const split = this.splits.get(key);
     if (!split) {
-      target.status.reason = 'the graph has a node without inputs that is not fed';
+      this.target.reason = 'the graph has a node without inputs that is not fed';
       return null;
     }
+    const tensors = clonesByNode(inputs);
+    const replayers = this.replayers[replaysControlFlow ? 0 : 1];
+    return this.runParts(split, replayers, context, tensors, outputs).catch((error) => {
+      for (const tensor of tensorsOf(tensors)) tensor.dispose();
+      throw error;
+    });
+  }
 
-    const tensors = byNode(inputs);
+  /** Adds the results of each part to `tensors`. */
+  private async runParts(
+    { parts, lastCut }: Split,
+    replayers: Replayer[],
+    context: ExecutionContext,
+    tensors: TensorMap,
+    outputs: string[],
+  ): Promise<TensorMap> {
+    const { executor, target } = this;
     let reason: string | null = null;
-    for (const [index, part] of split.parts.entries()) {
+    for (const [index, part] of parts.entries()) {
       const fed = pick(
         tensors,
         part.given.map(({ name }) => name),
       );
       if (part.isStatic) {
-        replayers[index] ??= target.add(this.settings);
-        const key = [Object.keys(inputs), outputs];
-        Object.assign(
-          tensors,
-          await replayPart(executor, part, context, fed, replayers[index], key),
-        );
-        reason ??= target.status.reason;
+        replayers[index] ??= target.add(this.takeState);
+        const results = await replayPart(executor, part, context, fed, replayers[index]);
+        Object.assign(tensors, results);
+        reason ??= target.reason;
+        await whenComputed(tensorsOf(results).filter(hasLateCheck));
       } else {
-        await whenComputed(fed);
+        await whenComputed(tensorsOf(fed));
         Object.assign(tensors, await runPart(executor, part, context, fed));
       }
     }
-    const { lastCut } = split;
     if (lastCut) reason ??= `only the graph up to ${lastCut.op} (${lastCut.name}) can be replayed`;
-    target.status.reason = reason;
+    target.reason = reason;
 
-    for (const [name] of outputs.map(parseName)) {
-      tensors[name] ??= executor.weightMap[name];
-      if (!tensors[name]) throw new Error(`Cannot compute the output ${name} from these inputs`);
-    }
-    return tensors;
-  }
-
-  private splitFor(inputs: string[], outputs: string[], replaysControlFlow: boolean) {
-    const key = JSON.stringify([inputs, outputs, replaysControlFlow]);
-    if (!this.splits.has(key)) {
-      if (this.splits.size >= mostSplits) this.splits.clear();
-      this.splits.set(key, splitGraph(this.executor, inputs, outputs, replaysControlFlow));
-    }
-    return this.splits.get(key);
+    const names = outputs.map((name) => parseName(name)[0]);
+    const all = { ...pick(executor.weightMap, names), ...tensors };
+    const missing = names.find((name) => !all[name]);
+    if (missing) throw new Error(`Cannot compute the output ${missing} from these inputs`);
+    return all;
   }
 }
 
 function patchExecutor(model: GraphModel, executor: GraphExecutor, target: Target): void {
-  // An op that an app has registered is JavaScript that may have state of its own.
-  const settings = {
-    guard: () => weightsGuard(model, executor),
-    isPure: !hasOpsOf('custom', executor),
-  };
-  const whole = target.add(settings);
-  const { status } = target;
-
+  // An op that a program has registered is JavaScript that may have state of its own.
+  const custom = hasOpsOf('custom', executor) ? 'the graph has a custom op' : null;
+  const takeState = () => stateOf(model, executor, custom);
+  const whole = target.add(takeState);
   override(executor, 'execute', (execute, ...args) => {
-    status.reason = whyIntermediatesAreKept();
-    if (status.reason) return execute(...args);
-    return whole.call((given) => execute(...(given as typeof args)), args) as Tensor[];
+    target.reason = whyIntermediatesAreKept();
+    if (target.reason) return execute(...args);
+    return whole.call(() => execute(...args), args) as Tensor[];
   });
 
   if (typeof executor.processStack !== 'function') return;
   // The executor finds a table by the id of its handle, which a replay would not keep.
   const tables = hasOpsOf('hash_table', executor) ? 'the graph has a hash table' : null;
-  const runner = new PartRunner(executor, target, settings);
+  const runner = new PartRunner(executor, target, takeState);
   override(executor, 'executeWithControlFlow', async (execute, ...args) => {
     const [inputs, context, outputs] = args;
-    const hindrance = currentContext() ? whyOpsAreWatched() : 'another backend is in use';
-    status.reason = hindrance ?? tables ?? whyIntermediatesAreKept();
-    if (status.reason) return execute(...args);
-    return (await runner.run(inputs, context, outputs)) ?? execute(...args);
+    target.reason = whyCallsRunPlainly() ?? custom ?? tables ?? whyIntermediatesAreKept();
+    return (!target.reason && runner.run(inputs, context, outputs)) || execute(...args);
   });
 }
 

@@ -11,15 +11,15 @@ import { afterTurn, now } from '../runtime/event-loop.js';
 import { yieldingFlag } from '../tfjs/flags.js';
 import { currentContext } from './backend-state.js';
 import type { ExecutionContext, GraphExecutor, NodeStack, ReadyNode, TensorMap } from './graph.js';
-import type { Part } from './graph-split.js';
-import type { Jitted } from './jitted.js';
+import type { NamedPart } from './graph-split.js';
+import type { Replayer } from './replayer.js';
 import { suppressedByKernel } from './suppression.js';
 
 const sliceMs = 4;
 const longestSetting = 32;
 
-const tensorsIn = (map: TensorMap) => Object.values(map).flat().filter(Boolean);
-const idsIn = (map: TensorMap) => tensorsIn(map).map(({ id }) => id);
+export const tensorsOf = (map: TensorMap) => Object.values(map).flat().filter(Boolean);
+const idsIn = (map: TensorMap) => tensorsOf(map).map(({ id }) => id);
 
 /** A node in a branch that was not taken has no tensors. */
 export const pick = (map: TensorMap, names: Iterable<string>): TensorMap =>
@@ -64,10 +64,10 @@ class ReadyNodes implements NodeStack {
   }
 }
 
-/** Returns the part's results, and disposes the other tensors that it made. */
+/** Returns the part's results. It disposes all other tensors that it made, also if it throws. */
 export async function runPart(
   executor: GraphExecutor,
-  { names, given, results }: Part,
+  { names, given, results }: NamedPart,
   context: ExecutionContext,
   fed: TensorMap,
 ): Promise<TensorMap> {
@@ -78,48 +78,52 @@ export async function runPart(
   const stack = new ReadyNodes(tensors, context);
   for (const node of given) if (tensors[node.name]) stack.push({ node, contexts });
   const [added, counts] = [{}, {}];
-  while (stack.waiting.length > 0) {
-    if (stack.isSliceOver) {
-      if (mayYield()) await new Promise<void>(afterTurn);
-      stack.startSlice();
+  let kept: TensorMap = {};
+  try {
+    while (stack.waiting.length > 0) {
+      if (stack.isSliceOver) {
+        if (mayYield()) await new Promise<void>(afterTurn);
+        stack.startSlice();
+      }
+      await Promise.all(
+        executor.processStack([], stack, context, tensors, added, givenIds, results, counts, names),
+      );
     }
-    await Promise.all(
-      executor.processStack([], stack, context, tensors, added, givenIds, results, counts, names),
-    );
+    kept = pick(tensors, results);
+    return kept;
+  } finally {
+    context.currentContext = contexts;
+    const keptIds = new Set([...givenIds, ...idsIn(kept)]);
+    for (const tensor of tensorsOf(tensors)) if (!keptIds.has(tensor.id)) tensor.dispose();
+    context.dispose(keptIds);
   }
-  context.currentContext = contexts;
-
-  const kept = pick(tensors, results);
-  const keptIds = new Set([...givenIds, ...idsIn(kept)]);
-  for (const tensor of tensorsIn(tensors)) if (!keptIds.has(tensor.id)) tensor.dispose();
-  context.dispose(keptIds);
-  return kept;
 }
 
-/** A synchronous read would compute the tensors without a pause. */
-export async function whenComputed(tensors: TensorMap): Promise<void> {
-  for (const { dataId } of tensorsIn(tensors)) {
+/** A synchronous read would compute the tensors without a pause. Throws if an index was bad. */
+export async function whenComputed(tensors: Tensor[]): Promise<void> {
+  for (const { dataId } of tensors) {
     const context = currentContext();
     const entry = context?.store.find(dataId);
-    if (entry) await context?.scheduler.compute(entry.id);
+    if (!context || !entry) continue;
+    await context.compute(entry);
+    context.store.lateChecks.verify(entry);
   }
 }
 
 /**
- * As `runPart`, under jit. A function may not read its arguments, so the part's settings join the
+ * As `runPart`, under jit. A recording may not read its arguments, so the part's settings join the
  * key instead, and it gets constants with their values.
  */
 export async function replayPart(
   executor: GraphExecutor,
-  part: Part,
+  part: NamedPart,
   context: ExecutionContext,
   fed: TensorMap,
-  jitted: Jitted,
-  key: unknown,
+  replayer: Replayer,
 ): Promise<TensorMap> {
   const isSmall = ({ size, dtype }: Tensor) => size <= longestSetting && realTypes.includes(dtype);
-  const names = [...part.settings].filter((name) => fed[name]?.every(isSmall));
-  if (names.length > 0) await whenComputed(pick(fed, names));
+  const names = part.settings.filter((name) => fed[name]?.every(isSmall));
+  if (names.length > 0) await whenComputed(tensorsOf(pick(fed, names)));
   const settings = names.map((name) =>
     fed[name].map((x) => ({ shape: x.shape, dtype: x.dtype, values: [...x.dataSync()] })),
   );
@@ -127,18 +131,18 @@ export async function replayPart(
     fed,
     Object.keys(fed).filter((name) => !names.includes(name)),
   );
-  const run = async ([given]: unknown[]) => {
-    const copies = names.map((name, index) => [name, settings[index].map(upload)]);
-    const constants: TensorMap = Object.fromEntries(copies);
-    const results = await runPart(executor, part, context, {
-      ...(given as TensorMap),
-      ...constants,
-    });
-    const kept = tensorsIn(results);
-    for (const tensor of tensorsIn(constants)) if (!kept.includes(tensor)) tensor.dispose();
-    return results;
+  const run = async () => {
+    const constants = Object.fromEntries(names.map((name, i) => [name, settings[i].map(upload)]));
+    let results: TensorMap = {};
+    try {
+      results = await runPart(executor, part, context, { ...others, ...constants });
+      return results;
+    } finally {
+      const kept = tensorsOf(results);
+      for (const tensor of tensorsOf(constants)) if (!kept.includes(tensor)) tensor.dispose();
+    }
   };
-  return jitted.call(run, [others, settings, key]) as Promise<TensorMap>;
+  return replayer.call(run, [others, settings, part.key]) as TensorMap | Promise<TensorMap>;
 }
 
 const upload = ({ values, shape, dtype }: { values: number[]; shape: number[]; dtype: DataType }) =>

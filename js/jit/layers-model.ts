@@ -1,19 +1,17 @@
 // A LayersModel runs each batch through one of four private functions, which are replayed here.
 // All around them, such as callbacks, shuffling and the checks of the input, stays as it is.
 import { engine, type Tensor } from '@tensorflow/tfjs-core';
-import { fieldsGuard } from './fields-guard.js';
-import type { Jitted } from './jitted.js';
-import { override } from './override.js';
-import { watchOptimizersLike } from './side-effects.js';
+import type { Compiled } from './built-ins.js';
+import { override } from './intercept.js';
+import type { Replayer } from './replayer.js';
+import { Snapshot } from './snapshot.js';
 import type { Target } from './targets.js';
-import type { Guard } from './trace.js';
 
 type Tensors = Tensor | Tensor[];
 type BatchFunction = (data: Tensor[]) => Tensor[];
 
 /** The members of a LayersModel that are used here. */
-interface LayersModel {
-  layers: object[];
+interface LayersModel extends Compiled {
   predictLoop(inputs: Tensors, batchSize?: number, verbose?: boolean): Tensors;
   execute(inputs: unknown, outputs: unknown): unknown;
   makeTrainFunction(): BatchFunction;
@@ -25,34 +23,9 @@ interface LayersModel {
 }
 
 const defaultBatchSize = 32;
-/** `compile` replaces these. */
-const compiledFields = [
-  'optimizer_',
-  'lossFunctions',
-  'metricsTensors',
-  'collectedTrainableWeights',
-];
 
 export const isLayersModel = (model: object): model is LayersModel =>
   'predictLoop' in model && 'makeTrainFunction' in model;
-
-const rebuildGuard = (model: object, names: readonly string[]) =>
-  fieldsGuard([model], 'the model has been compiled or built again', () => names);
-
-const isLayer = (value: unknown): value is object =>
-  Array.isArray((value as { inboundNodes?: unknown } | null)?.inboundNodes);
-
-/** Layers hold others too: the cells of an RNN, a wrapped layer, or those of a nested model. */
-function layersGuard(model: LayersModel): Guard {
-  const layers = new Set(model.layers);
-  // A set's iterator also visits what is added on the way.
-  for (const layer of layers) {
-    for (const inner of Object.values(layer).flat()) if (isLayer(inner)) layers.add(inner);
-  }
-  return fieldsGuard([...layers], "a layer's settings have changed");
-}
-
-const both = (first: Guard, second: Guard) => () => first() ?? second();
 
 function rowsOf(x: Tensor, start: number, count: number): Tensor {
   const begin = x.shape.map((_, axis) => (axis === 0 ? start : 0));
@@ -75,17 +48,13 @@ function predictInBatches(predict: (batch: Tensor[]) => Tensors, inputs: Tensor[
 }
 
 const replaying =
-  (jitted: Jitted, fn: BatchFunction): BatchFunction =>
+  (replayer: Replayer, fn: BatchFunction): BatchFunction =>
   (data) =>
-    jitted.call((given) => fn(given as Tensor[]), data) as Tensor[];
+    replayer.call(() => fn(data), data) as Tensor[];
 
-function patchFunctional(model: LayersModel, target: Target, guard: () => Guard): void {
-  const predicting = target.add({ guard });
-  const compiledGuard = () => {
-    watchOptimizersLike(Reflect.get(model, 'optimizer_'));
-    return both(guard(), rebuildGuard(model, compiledFields));
-  };
-  const [training, testing] = [0, 1].map(() => target.add({ guard: compiledGuard }));
+function patchFunctional(model: LayersModel, target: Target): void {
+  const predicting = target.add(() => new Snapshot(model));
+  const [training, testing] = [0, 1].map(() => target.add(() => new Snapshot(model, model)));
 
   override(model, 'predictLoop', (predictLoop, inputs, batchSize = defaultBatchSize, verbose) => {
     const list = [inputs].flat();
@@ -93,10 +62,7 @@ function patchFunctional(model: LayersModel, target: Target, guard: () => Guard)
     const isRegular = samples > 0 && list.every(({ shape }) => shape[0] === samples);
     if (verbose || !isRegular) return predictLoop(inputs, batchSize, verbose);
     const predict = (batch: Tensor[]) =>
-      predicting.call(
-        (given) => predictLoop(given as Tensor[], batch[0].shape[0]),
-        batch,
-      ) as Tensors;
+      predicting.call(() => predictLoop(batch, batch[0].shape[0]), batch) as Tensors;
     if (samples <= batchSize) return predict(list);
     return engine().tidy(() => predictInBatches(predict, list, batchSize));
   });
@@ -108,18 +74,15 @@ function patchFunctional(model: LayersModel, target: Target, guard: () => Guard)
 }
 
 export function patchLayersModel(model: LayersModel, target: Target): void {
-  const guard = () => both(rebuildGuard(model, ['model', 'outputs']), layersGuard(model));
-  const executing = target.add({ guard });
-  override(model, 'execute', (execute, ...args) =>
-    executing.call(([inputs, outputs]) => execute(inputs, outputs), args),
-  );
+  const executing = target.add(() => new Snapshot(model));
+  override(model, 'execute', (execute, ...args) => executing.call(() => execute(...args), args));
   if (!('add' in model && 'pop' in model)) {
-    patchFunctional(model, target, guard);
+    patchFunctional(model, target);
     return;
   }
   const patchInner = () => {
     target.disposeRecordings();
-    if (model.model) patchFunctional(model.model, target, guard);
+    if (model.model) patchFunctional(model.model, target);
   };
   patchInner();
   override(model, 'build', (build, ...args) => {

@@ -1,7 +1,7 @@
 // Models are recognised by their members, as their packages are no dependencies of this one.
 import { isGraphModel, patchGraphModel } from './graph-model.js';
+import { override } from './intercept.js';
 import { isLayersModel, patchLayersModel } from './layers-model.js';
-import { override } from './override.js';
 import { Target, targets } from './targets.js';
 
 /** A GraphModel or a LayersModel. */
@@ -10,7 +10,7 @@ export interface Model {
 }
 
 /** Patches a model in place, once. The value of `variant` joins the key of each recording. */
-export function jitModel<M extends Model>(model: M, variant?: () => string | number): M {
+export function jitModel<M extends Model>(model: M, variant?: () => number): M {
   if (typeof model?.predict !== 'function') {
     throw new Error('jit: the argument must be a function, a GraphModel or a LayersModel');
   }
@@ -19,7 +19,7 @@ export function jitModel<M extends Model>(model: M, variant?: () => string | num
   targets.set(model, target);
   if (isGraphModel(model)) patchGraphModel(model, target);
   else if (isLayersModel(model)) patchLayersModel(model, target);
-  else target.status.reason = 'the model is not a GraphModel or a LayersModel of a known version';
+  else target.reason = 'the model is not a GraphModel or a LayersModel of a known version';
   override(model as { dispose?(): unknown }, 'dispose', (dispose) => {
     target.disposeRecordings();
     return dispose();

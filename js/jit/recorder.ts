@@ -1,26 +1,24 @@
 // Watches one call of a function, which runs as it always does, and makes a Trace of it.
 import {
   engine,
+  type SumAttrs,
   type Tensor,
   type TensorInfo,
   type TypedArray,
   type Variable,
 } from '@tensorflow/tfjs-core';
 import { Op } from '../generated/ops.js';
-import type { NumericType, TensorSpec } from '../runtime/tensor.js';
-import { arrayLength } from '../runtime/tensor.js';
+import { neededOps } from '../runtime/program.js';
+import { arrayLength, type NumericType, type TensorSpec } from '../runtime/tensor.js';
 import type { Context } from '../tfjs/context.js';
 import type { Observer } from '../tfjs/observer.js';
-import { type Entry, verify } from '../tfjs/store.js';
-import { viewOfArguments } from './argument-view.js';
-import { currentContext, nextTensorId } from './backend-state.js';
-import { forNow, Refusal } from './refusal.js';
-import { SideEffects, watchRandomNumbers } from './side-effects.js';
-import { ArgumentStandIn, VariableStandIn } from './stand-ins.js';
+import type { Entry } from '../tfjs/store.js';
+import { currentContext, nextTensorId, ownEntry } from './backend-state.js';
+import { forNow, type Guard, Reason } from './reason.js';
+import { drawsRandomNumbers, SideEffects } from './side-effects.js';
+import type { State } from './snapshot.js';
 import {
-  type Guard,
-  Hole,
-  neededOps,
+  OutputSlot,
   onArguments,
   onCaptured,
   onDraws,
@@ -32,208 +30,219 @@ import {
   type Value,
   varies,
 } from './trace.js';
-import { describe, isTensor, isVariable, substitute } from './tree.js';
+import { Description, isTensor, isVariable, substitute } from './tree.js';
 
 /** The plan of a longer program would not stay in the cache. */
 const mostOps = 1 << 14;
 const mostUploadBytes = 16 << 20;
-/** Uploads of up to this many values are stored once, however often they recur. */
-const longestSharedUpload = 4;
-const longestWaitMs = 5000;
+/** An upload of more values is data, which may be other data at the next call. */
+const fewValues = 9;
 
-const isInRandomOp = () =>
-  /^(rand|truncatedNormal|multinomial)\w*__op$/.test(engine().state.activeScope?.name ?? '');
+const randomOps = /^(rand|truncatedNormal|multinomial)\w*__op$/;
+/** Within these scopes, TensorFlow.js uploads values that it has made from shapes. */
+const shapeScopes = /^(backward|(eye|hannWindow|hammingWindow)__op)$/;
 
-const drawsRandomNumbers = new Refusal('the function draws random numbers');
 const usesAnotherBackend = forNow('the function uses a tensor of another backend');
+const uploadsData = forNow(
+  `the function uploads more than ${fewValues} values: pass or capture a tensor, or use tf.fill`,
+);
 
 const specOf = ({ shape, dtype }: TensorSpec): TensorSpec => ({ shape: [...shape], dtype });
+const allVariables = () => Object.values(engine().state.registeredVariables);
 
 export class Recorder implements Observer {
-  readonly effects = new SideEffects();
-  /** A jitted function that this one calls adds its own. */
-  readonly guards: Guard[] = [];
-  /** Whether an async function has reached its first `await`, so that other code may be running. */
-  private isWaiting = false;
-  private endWait?: () => void;
-
-  private readonly startTime = Date.now();
-  private firstTensorId = 0;
-  private refusal: Refusal | null = null;
+  /** Whether a graph's asynchronous run has begun to wait, so that other code may be running. */
+  isWaiting = false;
+  /** Whether the code that is running now has a known state. */
+  private isKnown: boolean;
+  /** Whether it is a model's, whose guard stands for the weights that it reads. */
+  private isInModel: boolean;
+  private reason: Reason | null = null;
+  private readonly effects = new SideEffects();
+  private readonly guards: Guard[] = [];
   private readonly values = new Map<Entry, Value>();
   private readonly ops: TracedOp[] = [];
-  private readonly sharedUploads = new Map<string, Value>();
+  private readonly draws: Value[] = [];
+  private readonly capturedTensors = new Set<Tensor>();
+  private readonly uploadedArrays: TypedArray[] = [];
+  private readonly smallUploads = new Map<string, Value>();
   private uploadBytes = 0;
   private kernelName = '';
-  /** The captured values that the function's own code is known to have touched. */
-  private readonly touched = new Set<Value>();
-  private readonly args: ArgumentStandIn[] = [];
-  private readonly standIns = new Map<Tensor, Tensor>();
-  private readonly variables: VariableStandIn[] = [];
-  private readonly knownVariables: Set<Variable>;
-  /** Each variable's data when the function began to wait. */
-  private dataBeforeWait: object[] = [];
+  private firstTensorId = 0;
+  /** The variables that the call can reach, with their data ids before it. */
+  private readonly variables = new Map<Variable, object>();
+  private readonly usedVariables = new Map<Variable, Value>();
 
-  /** A pure function is known to draw nothing, and to hold no state in the tensors that it keeps. */
+  /** `args` are all on this backend. Without a `state`, the function may do anything. Throws a Reason. */
   constructor(
     private readonly context: Context,
-    private readonly isPure: boolean,
+    private readonly args: readonly Tensor[],
+    private readonly state?: State,
   ) {
-    this.knownVariables = new Set(Object.values(engine().registeredVariables));
-    for (const variable of this.knownVariables) this.addVariable(variable);
+    if (state?.reason) throw forNow(state.reason);
+    if (args.some((tensor) => state?.tensors.has(tensor) && !isVariable(tensor))) {
+      throw forNow('an argument is also a weight of the model');
+    }
+    this.isKnown = this.isInModel = state !== undefined;
+    if (state) this.guards.push(state.guard);
+    if (state?.optimizer) this.effects.countStepsOf(state.optimizer);
+    const reachable = state ? [...state.tensors, ...args].filter(isVariable) : allVariables();
+    for (const variable of new Set(reachable)) this.addVariable(variable);
+    for (const [index, tensor] of args.entries()) {
+      if (isVariable(tensor)) continue;
+      this.add(ownEntry(context.store, tensor), { kind: 'argument', index }, onArguments);
+    }
   }
 
-  /** Calls the function. `tensors` are those of `args`, and are all on this backend. */
-  call(fn: (args: unknown[]) => unknown, args: unknown[], tensors: readonly Tensor[]): unknown {
-    for (const [index, tensor] of tensors.entries()) this.addArgument(tensor, index);
-    const view = viewOfArguments(args, this.standIns, () =>
-      this.refuse(new Refusal('the function writes to an array or an object among its arguments')),
-    );
+  /** `end` must follow in every case. */
+  call(work: () => unknown): unknown {
     this.firstTensorId = nextTensorId();
     this.context.store.observer = this;
-    const result = this.effects.watch(() => fn(view));
-    this.dataBeforeWait = this.variables.map(({ variable }) => variable.dataId);
-    return result;
+    return this.effects.watch(work, this.isKnown);
   }
 
-  /** Follows a `call` that returned a promise. */
-  beginWait(): void {
-    this.isWaiting = true;
-    if (this.isPure) return;
-    this.endWait = watchRandomNumbers(() => {
-      // A random op uploads its draw, which counts only if the function goes on to use it.
-      if (!isInRandomOp()) this.refuse(forNow('Math.random was called while the function waited'));
-    });
-  }
-
-  /** One function is recorded at a time, so one that waits in vain or for long must make room. */
-  get shouldGiveWay(): boolean {
-    return this.isWaiting && (this.refusal !== null || Date.now() - this.startTime > longestWaitMs);
-  }
-
-  /** Must follow `call` in every case. It may be repeated. */
   end(): void {
-    this.refuse(forNow('the function waited for too long while it was recorded'));
-    const isCurrent = currentContext() === this.context;
-    this.endWait?.();
-    this.standIns.clear();
-    for (const standIn of this.args.splice(0)) standIn.end();
-    for (const standIn of this.variables.splice(0)) standIn.end(isCurrent);
-    if (this.context.store.observer === this) this.context.store.observer = null;
+    this.context.store.observer = null;
   }
 
-  private refuse(refusal: Refusal): void {
-    this.refusal ??= refusal;
+  /** Runs a jitted model's call as a part of this one. */
+  include(work: () => unknown, args: readonly Tensor[], state: State): unknown {
+    const { isKnown, isInModel, effects } = this;
+    const keptCount = effects.kept.length;
+    for (const tensor of args) this.valueOfTensor(tensor);
+    this.guards.push(state.guard);
+    this.isKnown = state.reason === null;
+    this.isInModel = true;
+    try {
+      return work();
+    } finally {
+      if (this.isKnown) effects.kept.length = keptCount;
+      this.isKnown = isKnown;
+      this.isInModel = isInModel;
+    }
   }
 
-  /** Whether the tensor was made during the call. */
-  isNew({ id }: Tensor): boolean {
-    return id > this.firstTensorId;
-  }
-
-  /** For the function's result. Throws a Refusal. */
+  /** For the function's result. Throws a Reason. */
   trace(result: unknown): Trace {
-    if (this.refusal) throw this.refusal;
-    const tensors: Tensor[] = [];
-    const description = describe(result, tensors, 'a result');
+    if (this.reason) throw this.reason;
+    const { key, tensors } = new Description(result, 'a result');
+    const steps = this.effects.steps();
     this.checkEffects(tensors);
-    const results = tensors.map((tensor) => ({
-      value: this.valueOfTensor(tensor),
-      spec: specOf(tensor),
-      isKept: tensor.kept && this.isNew(tensor),
-    }));
+    const results = tensors.map((tensor) => {
+      return { value: this.valueOfTensor(tensor), spec: specOf(tensor), isKept: tensor.kept };
+    });
     const assignments = this.assignments();
     const roots = rootsOf({ results, assignments });
-    for (const { obstacle } of roots) if (obstacle) throw obstacle;
+    for (const { reason } of roots) if (reason) throw reason;
     const ops = neededOps(this.ops, roots);
-    const used = new Set([...roots, ...ops.flatMap(({ inputs }) => inputs)]);
-    const captured = [...this.values.values()].filter(({ source }) => source.kind === 'captured');
-    const isOwn = (value: Value) => used.has(value) || this.touched.has(value);
-    const variables = this.variables.filter(
-      ({ entry, isAssigned }) => isAssigned || used.has(this.valueOf(entry)),
+    // While a graph waits, other code touches tensors too.
+    const touched = this.isWaiting
+      ? [...roots, ...ops.flatMap(({ inputs }) => inputs)]
+      : [...this.values.values()];
+    const entries = touched.flatMap(({ source }) =>
+      source.kind === 'captured' ? source.entry : [],
     );
-    const holes = tensors.map((_, index) => new Hole(index));
+    const capturedEntries = new Set(entries);
+    const capturedTensors = new Set(this.isWaiting ? this.state?.tensors : this.capturedTensors);
+    const slots = tensors.map((_, index) => new OutputSlot(index));
     return {
       ops,
-      description,
-      template: substitute(result, tensors, holes),
+      resultKey: key,
+      template: substitute(result, tensors, slots),
       results,
       assignments,
-      isAsync: this.isWaiting,
-      captured: captured.filter(isOwn),
-      perhapsCaptured: captured.filter((value) => !isOwn(value)),
-      guards: [...this.guards, ...this.effects.guards, variablesGuard(variables)],
+      draws: this.draws,
+      steps,
+      capturedEntries,
+      capturedTensors,
+      uploadedArrays: this.uploadedArrays,
+      guards: [
+        ...this.guards,
+        ...this.effects.guards,
+        capturedGuard([...capturedEntries], [...capturedTensors]),
+        variablesGuard(this.usedVariables),
+      ],
     };
   }
 
-  entered(kernelName: string, inputs: object): void {
-    if (this.refusal) return;
+  entered(kernelName: string, inputs: object, attrs: object): void {
+    if (this.reason) return;
     this.kernelName = kernelName;
-    if (kernelName === 'Draw') this.refuseOwn('the function draws on a canvas');
+    this.effects.beforeKernel();
+    if (kernelName === 'Draw') this.refuse('the function draws on a canvas');
+    if (kernelName === 'Sum') this.acceptFirstState((inputs as { x: Tensor }).x, attrs as SumAttrs);
     for (const input of Object.values(inputs ?? {})) if (isTensor(input)) this.valueOfTensor(input);
   }
 
-  /** Whether a kernel throws may depend on values, and a function that catches that branches on them. */
-  failed(): void {
-    this.refuse(forNow(`the function goes on after an error in ${this.kernelName}`));
+  left(hasFailed: boolean): void {
+    // Whether a kernel throws may depend on values, and a function that catches that branches on them.
+    if (hasFailed)
+      this.reason ??= forNow(`the function goes on after an error in ${this.kernelName}`);
+    this.kernelName = '';
   }
 
   ran(
     op: Op,
     inputSpecs: readonly TensorInfo[],
     entries: readonly Entry[],
-    outputs: readonly TensorInfo[],
+    outputSpecs: readonly TensorInfo[],
     params: readonly number[],
   ): void {
-    if (this.ops.length >= mostOps) this.refuseOwn(`the function runs more than ${mostOps} ops`);
-    if (this.refusal) return;
+    if (this.ops.length >= mostOps)
+      this.reason ??= new Reason(`the function runs more than ${mostOps} ops`);
+    if (this.reason) return;
     const { kernelName } = this;
     const inputs = entries.map((entry) => this.valueOf(entry));
-    const traced: TracedOp = {
-      op,
-      inputs,
-      outputs: [],
-      inputSpecs: inputSpecs.map(specOf),
-      outputSpecs: outputs.map(specOf),
-      params: [...params],
-      kernelName,
-    };
     let dependsOn = 0;
-    let obstacle: Refusal | null = null;
-    // Bad indices do reindex no harm, so its check alone can come after it has run.
+    let reason: Reason | null = null;
+    // A replay makes the check of a reindex, and no other.
     const checked = op === Op.reindex ? 0 : this.context.runtime.checkedInputs(op);
     for (const [index, input] of inputs.entries()) {
       dependsOn |= input.dependsOn;
-      obstacle ??= input.obstacle;
+      reason ??= input.reason;
       if (varies(input) && index < 32 && (checked >> index) & 1) {
-        obstacle ??= new Refusal(`${kernelName} checks values that change from call to call`);
+        reason ??= new Reason(`${kernelName} checks values that change from call to call`);
       }
     }
-    for (const { dataId } of outputs) {
-      traced.outputs.push(
-        this.add(dataId as Entry, { kind: 'op', op: traced }, dependsOn, obstacle),
-      );
-    }
-    this.ops.push(traced);
+    this.ops.push({
+      op,
+      inputs,
+      outputs: outputSpecs.map(({ dataId }) =>
+        this.add(dataId as Entry, { kind: 'op' }, dependsOn, reason),
+      ),
+      inputSpecs: inputSpecs.map(specOf),
+      outputSpecs: outputSpecs.map(specOf),
+      params: [...params],
+      kernelName,
+    });
   }
 
-  wrote(entry: Entry): void {
-    if (this.refusal) return;
+  wrote(entry: Entry, given: TypedArray | null): void {
+    if (this.reason) return;
     if (this.effects.takeDropoutDraw()) {
-      this.add(entry, { kind: 'draw' }, onDraws);
+      this.draws.push(this.add(entry, { kind: 'draw' }, onDraws));
       return;
     }
-    const obstacle = this.obstacleToUpload(entry);
-    if (obstacle) {
-      this.add(entry, { kind: 'unknown' }, 0, obstacle);
+    const reason = this.whyUploadVaries(entry);
+    if (reason) {
+      this.add(entry, { kind: 'unknown' }, 0, reason);
       return;
     }
     const { id, size, dtype } = entry;
     const values = this.context.runtime.read(id, 0, arrayLength(size, dtype), dtype as NumericType);
-    const key = size <= longestSharedUpload ? `${dtype} ${new Uint8Array(values.buffer)}` : '';
-    const value = this.sharedUploads.get(key) ?? this.addUpload(entry, values);
-    this.values.set(entry, value);
-    if (key) this.sharedUploads.set(key, value);
+    const isOwn = !this.isKnown && this.kernelName === '';
+    if (isOwn && ArrayBuffer.isView(given)) this.uploadedArrays.push(given);
+    if (size <= fewValues) {
+      // Stored once, however often it recurs.
+      const key = `${dtype} ${new Uint8Array(values.buffer)}`;
+      const value = this.smallUploads.get(key) ?? this.add(entry, { kind: 'upload', values }, 0);
+      this.smallUploads.set(key, value);
+      this.values.set(entry, value);
+      return;
+    }
+    const isData = isOwn && !engine().state.scopeStack.some(({ name }) => shapeScopes.test(name));
+    this.uploadBytes += values.byteLength;
+    this.add(entry, { kind: 'upload', values }, 0, isData ? uploadsData : null);
   }
 
   adopted(entry: Entry): void {
@@ -241,139 +250,132 @@ export class Recorder implements Observer {
   }
 
   read(entry: Entry): void {
-    if (this.refusal) return;
-    const { dependsOn, obstacle } = this.valueOf(entry);
+    if (this.reason) return;
+    const { dependsOn, reason } = this.valueOf(entry);
     const reads = (what: string) => `the function reads a value that depends on ${what}`;
-    if (dependsOn & onArguments) this.refuse(new Refusal(reads('an argument')));
-    else if (dependsOn & onVariables) this.refuseOwn(reads('a variable'));
-    else if (dependsOn & onDraws) this.refuseOwn(reads('random numbers'));
-    else if (obstacle) this.refuse(this.isWaiting ? forNow(obstacle.reason) : obstacle);
+    if (dependsOn & onArguments) this.reason = new Reason(reads('an argument'));
+    else if (dependsOn & onVariables) this.refuse(reads('a variable'));
+    else if (dependsOn & onDraws) this.refuse(reads('random numbers'));
+    else if (reason) this.refuse(reason.text, reason.isFinal);
+    else if (dependsOn & onCaptured && !this.isInModel) {
+      this.refuse(
+        `${reads('a captured tensor')}: pass the number, or give a GraphModel to jit too`,
+      );
+    }
   }
 
-  /** While the function waits, other code may be the cause. */
-  private refuseOwn(reason: string): void {
-    this.refuse(new Refusal(reason, !this.isWaiting));
+  /** While a graph waits, other code may be the cause. */
+  private refuse(text: string, isFinal = true): void {
+    this.reason ??= new Reason(text, isFinal && !this.isWaiting);
   }
 
-  private add(entry: Entry, source: Source, dependsOn: number, obstacle: Refusal | null = null) {
-    const value: Value = { source, dtype: entry.dtype, size: entry.size, dependsOn, obstacle };
+  private add(entry: Entry, source: Source, dependsOn: number, reason: Reason | null = null) {
+    const value: Value = { source, dtype: entry.dtype, size: entry.size, dependsOn, reason };
     this.values.set(entry, value);
     return value;
   }
 
-  private addUpload(entry: Entry, values: TypedArray): Value {
-    this.uploadBytes += values.byteLength;
-    return this.add(entry, { kind: 'upload', values }, 0);
-  }
-
-  private addArgument(tensor: Tensor, index: number): void {
-    if (isVariable(tensor)) return;
-    const standIn = new ArgumentStandIn(this.context.store, tensor);
-    this.args.push(standIn);
-    this.add(standIn.entry, { kind: 'argument', index }, onArguments);
-    this.standIns.set(tensor, standIn.tensor);
+  private isNew({ id }: Tensor): boolean {
+    return id > this.firstTensorId;
   }
 
   private addVariable(variable: Variable): void {
     const { store } = this.context;
-    const { dataId } = variable;
-    if (variable.dtype === 'string' || !store.find(dataId)) {
+    if (variable.dtype !== 'string' && store.find(variable.dataId)) {
+      this.add(ownEntry(store, variable), { kind: 'variable', variable }, onVariables);
+    } else {
       // Nothing here sees the function use such a variable, so it has to stay as it is.
+      const { dataId } = variable;
       const change = 'a variable of strings, or of another backend, has changed';
       this.guards.push(() => (variable.dataId === dataId ? null : change));
-      return;
     }
-    const standIn = new VariableStandIn(store, variable);
-    this.variables.push(standIn);
-    this.add(standIn.entry, { kind: 'variable', variable }, onVariables);
+    this.variables.set(variable, variable.dataId);
   }
 
   private valueOf(entry: Entry): Value {
-    let value = this.values.get(entry);
-    if (value === undefined) {
-      const source: Source = { kind: 'captured', entry, tensors: new Set() };
-      value = this.add(entry, source, onCaptured, obstacleToCapture(entry));
-    }
-    if (!this.isWaiting && value.source.kind === 'captured') this.touched.add(value);
+    const value =
+      this.values.get(entry) ?? this.add(entry, { kind: 'captured', entry }, onCaptured);
+    if (value.source.kind === 'variable') this.usedVariables.set(value.source.variable, value);
     return value;
   }
 
   private valueOfTensor(tensor: Tensor): Value {
     const entry = this.context.store.find(tensor.dataId);
+    const { dtype, size } = tensor;
     if (entry === undefined) {
-      const { dtype, size } = tensor;
-      const source = { kind: 'unknown' } as const;
-      return { source, dtype, size, dependsOn: 0, obstacle: usesAnotherBackend };
+      return { source: { kind: 'unknown' }, dtype, size, dependsOn: 0, reason: usesAnotherBackend };
     }
     // Strings stay in JavaScript, where new ones can only come from constants or from a read.
-    if (tensor.dtype === 'string' && this.isNew(tensor) && !this.values.has(entry)) {
+    if (dtype === 'string' && this.isNew(tensor) && !this.values.has(entry)) {
       return this.add(entry, { kind: 'unknown' }, 0);
     }
     const value = this.valueOf(entry);
-    if (value.source.kind === 'captured' && !this.isNew(tensor)) value.source.tensors.add(tensor);
+    if (value.source.kind === 'captured' && !this.isNew(tensor)) this.capturedTensors.add(tensor);
     return value;
   }
 
-  private obstacleToUpload({ size }: Entry): Refusal | null {
-    if (isInRandomOp()) return drawsRandomNumbers;
-    if (this.kernelName === 'FromPixels' && engine().state.kernelDepth > 0) {
-      return new Refusal('the function takes pixels from an image, a canvas or a video');
+  private whyUploadVaries({ size, dtype }: Entry): Reason | null {
+    if (randomOps.test(engine().state.activeScope?.name ?? '')) return drawsRandomNumbers;
+    if (dtype === 'uint8') {
+      return new Reason('the function takes pixels from an image, a canvas or a video');
     }
     if (this.uploadBytes + 4 * size <= mostUploadBytes) return null;
-    return new Refusal(`the function uploads more than ${mostUploadBytes >> 20} MB`);
+    return new Reason(
+      `the function uploads more than ${mostUploadBytes >> 20} MB`,
+      !this.isWaiting,
+    );
+  }
+
+  /** An RNN of tfjs-layers makes its first state by summing zeros over time and features. */
+  private acceptFirstState(x: Tensor, { axis }: SumAttrs): void {
+    const value = this.valueOfTensor(x);
+    const { source, reason } = value;
+    if (reason !== uploadsData || source.kind !== 'upload' || `${axis}` !== '1,2') return;
+    if (source.values.every((number) => number === 0)) value.reason = null;
   }
 
   private checkEffects(results: readonly Tensor[]): void {
-    const { effects } = this;
-    if (effects.drewRandomNumber) throw drawsRandomNumbers;
-    if (effects.readIterations) throw new Refusal("the function reads an optimiser's iterations");
-    if (effects.missedOptimizer) {
-      throw new Refusal(
-        'an optimiser does not count its steps, or is of another copy of TensorFlow.js',
-      );
-    }
     if (currentContext() !== this.context) throw forNow('the function changes the backend');
-    if (this.args.some(({ original }) => original.isDisposed)) {
-      throw new Refusal('the function disposes an argument', !this.isWaiting);
+    if (this.args.some(({ isDisposed }) => isDisposed)) {
+      throw new Reason('the function disposes an argument');
     }
-    const variables = Object.values(engine().registeredVariables);
-    const isKnown = (variable: Variable) => this.knownVariables.has(variable);
-    if (variables.length !== this.knownVariables.size || !variables.every(isKnown)) {
+    if (this.state) return;
+    const variables = allVariables();
+    if (
+      variables.length !== this.variables.size ||
+      !variables.every((v) => this.variables.has(v))
+    ) {
       throw forNow('the function makes or disposes a variable');
     }
-    const isState = (tensor: Tensor) => !tensor.isDisposed && !results.includes(tensor);
-    if (!this.isPure && effects.kept.some(isState)) {
+    if (this.effects.kept.some((tensor) => !tensor.isDisposed && !results.includes(tensor))) {
       throw forNow('the function keeps a tensor for later, as an RNN with state or dropout does');
     }
   }
 
   private assignments(): Trace['assignments'] {
-    return this.variables.flatMap(({ variable, isAssigned }, index) => {
-      if (!isAssigned) return [];
+    return [...this.variables].flatMap(([variable, dataId]) => {
+      if (variable.dataId === dataId) return [];
       const entry = this.context.store.find(variable.dataId);
       if (entry === undefined) throw usesAnotherBackend;
-      // Other code could have done that, and only the function's own code is watched for optimisers.
-      if (variable.dataId !== this.dataBeforeWait[index]) {
-        throw forNow('a variable was assigned while the function waited');
-      }
-      return [{ variable, value: this.valueOf(entry) }];
+      if (this.isWaiting) throw forNow('a variable was assigned while the graph waited');
+      const value = this.valueOf(entry);
+      if (!this.usedVariables.has(variable)) this.usedVariables.set(variable, value);
+      return [{ variable, value }];
     });
   }
 }
 
-/** A recording must not build on values that a bad index has spoiled. */
-function obstacleToCapture(entry: Entry): Refusal | null {
-  try {
-    verify(entry);
-    return null;
-  } catch (error) {
-    return forNow((error as Error).message);
-  }
-}
+/** A disposed tensor's data lives on if a clone shares it, and a live one's may move. */
+const capturedGuard =
+  (entries: readonly Entry[], tensors: readonly Tensor[]): Guard =>
+  () =>
+    entries.some(({ token }) => token === null) || tensors.some(({ isDisposed }) => isDisposed)
+      ? 'a tensor that the function captured has been disposed'
+      : null;
 
-function variablesGuard(standIns: readonly VariableStandIn[]): Guard {
+function variablesGuard(used: ReadonlyMap<Variable, Value>): Guard {
   // On cpu and WebGL a cast may share its data, so the data's dtype can differ from the variable's.
-  const states = standIns.map(({ variable, entry: { dtype } }) => {
+  const states = [...used].map(([variable, { dtype }]) => {
     return { variable, trainable: variable.trainable, dtype };
   });
   return () => {

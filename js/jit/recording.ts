@@ -1,162 +1,113 @@
 // A compiled trace, which can be replayed.
-import { engine, env, randomUniform, type Tensor, type Variable } from '@tensorflow/tfjs-core';
-import { type CheckedOp, IndexCheck } from '../runtime/index-check.js';
-import type { StoredType, TensorSpec } from '../runtime/tensor.js';
+import { engine, randomUniform, type Tensor, type Variable } from '@tensorflow/tfjs-core';
+import { Op } from '../generated/ops.js';
+import type { IndexCheck } from '../runtime/index-check.js';
+import { neededOps, type Replay } from '../runtime/program.js';
 import type { Context } from '../tfjs/context.js';
-import { deferralFlag } from '../tfjs/flags.js';
-import { checksOf, type Entry } from '../tfjs/store.js';
-import { compile } from './program.js';
-import type { CountingOptimizer } from './side-effects.js';
-import { entryOf, type Guard, Hole, rootsOf, type Trace, type Value } from './trace.js';
+import { defers } from '../tfjs/flags.js';
+import type { Entry } from '../tfjs/store.js';
+import { type CompiledTrace, compile } from './compile.js';
+import { OutputSlot, rootsOf, type Trace, type Value } from './trace.js';
 import { mapLeaves } from './tree.js';
 
-/** One of the program's inputs, or of its outputs, which are numbered after them. */
-interface Export {
-  readonly number: number;
-  readonly dtype: StoredType;
-  readonly size: number;
+/** Indices that take less work than this, in elements, are checked at the call. */
+const mostWorkAtCall = 1 << 16;
+
+function hasCheapIndices({ ops }: Trace): boolean {
+  const indices = ops.flatMap(({ op, inputs }) => (op === Op.reindex ? inputs : []));
+  const operands = neededOps(ops, indices).flatMap(({ inputs, outputs }) => [
+    ...inputs,
+    ...outputs,
+  ]);
+  return operands.reduce((work, { size }) => work + size, 0) <= mostWorkAtCall;
 }
 
-/** It refers to nothing of the trace or of the backend, and so keeps neither alive. */
+/** It refers to neither the trace's ops nor the backend, and so keeps neither alive. */
 export class Recording {
-  readonly bytes: number;
-  readonly isAsync: boolean;
-  /** The tensors in wasm that it owns. */
-  readonly ownedIds: readonly number[];
+  readonly compiled: CompiledTrace;
+  private readonly trace: Omit<Trace, 'ops' | 'uploadedArrays'>;
+  private readonly outputs: readonly Value[];
+  private readonly checksAtCall: boolean;
 
-  private readonly programId: number;
-  private readonly valueCount: number;
-  private readonly outputCount: number;
-  private readonly inputIds: Int32Array;
-  /** The inputs that each replay binds anew, to the argument of that index or to that variable. */
-  private readonly bindings: { number: number; to: number | Variable }[] = [];
-  private readonly draws: { number: number; size: number }[] = [];
-  private readonly exports: readonly Export[];
-  /** These three name exports by index. */
-  private readonly results: readonly { from: number; spec: TensorSpec; isKept: boolean }[];
-  private readonly assignments: readonly { from: number; variable: Variable }[];
-  private readonly checks: readonly { from: number; op: CheckedOp }[];
-  private readonly template: unknown;
-
-  constructor(
-    context: Context,
-    trace: Trace,
-    readonly guards: readonly Guard[],
-    private readonly steps: readonly CountingOptimizer[],
-  ) {
-    const program = compile(context.runtime, trace);
-    const { inputs, outputs, constants, checkedOps } = program;
-    this.bytes = program.bytes;
-    this.isAsync = trace.isAsync;
-    this.ownedIds = [program.id, ...constants.values()];
-    this.programId = program.id;
-    this.valueCount = program.valueCount;
-    this.outputCount = outputs.length;
-    this.template = trace.template;
-
-    this.inputIds = new Int32Array(inputs.length);
-    for (const [number, value] of inputs.entries()) {
-      const { source } = value;
-      if (source.kind === 'argument') this.bindings.push({ number, to: source.index });
-      else if (source.kind === 'variable') this.bindings.push({ number, to: source.variable });
-      else if (source.kind === 'draw') this.draws.push({ number, size: value.size });
-      else this.inputIds[number] = constants.get(value) ?? entryOf(value).id;
-    }
-
-    const exported = [...new Set([...rootsOf(trace), ...checkedOps.map((op) => op.inputs[0])])];
-    const numbered = [...inputs, ...outputs];
-    const indexOf = (value: Value) => exported.indexOf(value);
-    this.exports = exported.map((value) => {
-      return { number: numbered.indexOf(value), dtype: value.dtype, size: value.size };
-    });
-    this.results = trace.results.map(({ value, ...rest }) => ({ from: indexOf(value), ...rest }));
-    this.assignments = trace.assignments.map(({ value, variable }) => {
-      return { from: indexOf(value), variable };
-    });
-    this.checks = checkedOps.map(({ inputs: [indices], outputs: _, ...op }) => {
-      return { from: indexOf(indices), op };
-    });
+  constructor({ runtime, store }: Context, trace: Trace) {
+    const { ops: _, uploadedArrays: __, ...rest } = trace;
+    for (const entry of trace.capturedEntries) store.lateChecks.verify(entry);
+    this.trace = rest;
+    this.outputs = rootsOf(trace);
+    // A variable must never take a spoiled value.
+    this.checksAtCall = trace.assignments.length > 0 || hasCheapIndices(trace);
+    this.compiled = compile(runtime, trace);
   }
 
-  /**
-   * Returns the function's result, and adds the checks that it leaves open to `openChecks`. If it
-   * throws, no variable has changed.
-   */
-  replay(context: Context, args: readonly Entry[], openChecks: Set<IndexCheck>): unknown {
+  /** Returns the function's result. If it throws, no variable has changed. */
+  replay(context: Context, args: readonly Entry[]): unknown {
     const { runtime, store } = context;
+    for (const entry of args) store.lateChecks.verify(entry);
     context.begin();
-    const bound = this.bindings.map(({ number, to }) => {
-      const entry = typeof to === 'number' ? args[to] : store.get(to.dataId);
-      this.inputIds[number] = entry.id;
-      return entry;
-    });
-    const entries = this.draws.length > 0 ? this.drawAndQueue(context) : this.queue(context);
+    const { ids, checks } = this.queue(context, args);
+    const entries = this.outputs.map(({ dtype, size }, index) =>
+      store.add(dtype, size, ids[index]),
+    );
     try {
-      const checks = this.check(context, entries, openChecks, checksOf(bound));
-      for (const entry of entries) entry.checks = checks;
-      if (!env().getBool(deferralFlag)) runtime.flush();
+      if (checks.length > 0) this.check(context, entries, checks);
+      if (!defers()) runtime.flush();
       return this.deliver(entries);
     } finally {
       for (const entry of entries) store.release(entry);
     }
   }
 
-  private drawAndQueue(context: Context): Entry[] {
-    engine().startScope();
+  private queue({ runtime, store }: Context, args: readonly Entry[]): Replay {
+    const { program, inputs } = this.compiled;
+    const drawn = new Map<Value, Tensor>();
+    const entryOf = (value: Value) => {
+      const { source } = value;
+      if (source.kind === 'argument') return args[source.index];
+      if (source.kind === 'captured') return source.entry;
+      return store.get(
+        (source.kind === 'variable' ? source.variable : (drawn.get(value) as Tensor)).dataId,
+      );
+    };
     try {
-      for (const { number, size } of this.draws) {
-        this.inputIds[number] = context.store.get(randomUniform([size]).dataId).id;
+      for (const draw of this.trace.draws) {
+        // A draw that no op uses still takes its seed, for a program that has seeded Math.random.
+        if (inputs.includes(draw)) drawn.set(draw, randomUniform([draw.size]));
+        else Math.random();
       }
-      return this.queue(context);
+      return program.replay(
+        runtime,
+        inputs.map((value) => entryOf(value).id),
+      );
     } finally {
-      engine().endScope();
+      for (const tensor of drawn.values()) tensor.dispose();
     }
   }
 
-  /** Returns a new entry for each export. */
-  private queue({ runtime, store }: Context): Entry[] {
-    const { inputIds } = this;
-    const outputIds = runtime.replay(this.programId, inputIds, this.outputCount, this.valueCount);
-    return this.exports.map(({ number, dtype, size }) => {
-      const isInput = number < inputIds.length;
-      const id = isInput ? runtime.retain(inputIds[number]) : outputIds[number - inputIds.length];
-      return store.add(dtype, size, id);
-    });
-  }
-
-  /** Returns the checks that a read of the results has to make. */
-  private check(
-    { runtime }: Context,
-    entries: readonly Entry[],
-    openChecks: Set<IndexCheck>,
-    inherited: Entry['checks'],
-  ): Entry['checks'] {
-    if (this.checks.length === 0 && inherited === null) return null;
-    const own = this.checks.map(({ from, op }) => {
-      const check = new IndexCheck(runtime, op, runtime.retain(entries[from].id));
-      openChecks.add(check);
-      return check;
-    });
-    const checks = [...(inherited ?? []), ...own];
-    // A variable must never take a spoiled value.
-    const now = this.assignments.length > 0 ? checks : own.filter(({ mustWait }) => !mustWait);
-    for (const check of now) check.verify();
-    return checks;
+  private check({ store }: Context, entries: readonly Entry[], checks: IndexCheck[]): void {
+    store.lateChecks.add(entries, checks);
+    for (const check of checks) if (this.checksAtCall || !check.mustWait) check.verify();
+    if (checks.every(({ hasPassed }) => hasPassed))
+      for (const entry of entries) store.lateChecks.remove(entry);
   }
 
   private deliver(entries: readonly Entry[]): unknown {
-    const tensors = this.results.map(({ from, spec: { shape, dtype }, isKept }) => {
-      const dataId = entries[from];
+    const { results, assignments, steps, template } = this.trace;
+    const tensors = results.map(({ spec: { shape, dtype }, isKept }, index) => {
+      const dataId = entries[index];
       dataId.refCount++;
       const tensor = engine().makeTensorFromTensorInfo({ dataId, shape, dtype });
       tensor.kept = isKept;
       return tensor;
     });
-    for (const { from, variable } of this.assignments) {
+    for (const [index, { variable }] of assignments.entries()) {
       const { shape, dtype } = variable;
-      variable.assign({ dataId: entries[from], shape, dtype } as unknown as Tensor);
+      variable.assign({
+        dataId: entries[results.length + index],
+        shape,
+        dtype,
+      } as unknown as Variable);
     }
-    for (const optimizer of this.steps) optimizer.incrementIterations();
-    return mapLeaves(this.template, (leaf) => (leaf instanceof Hole ? tensors[leaf.index] : leaf));
+    for (const optimizer of steps) optimizer.incrementIterations();
+    return mapLeaves(template, (leaf) => (leaf instanceof OutputSlot ? tensors[leaf.index] : leaf));
   }
 }

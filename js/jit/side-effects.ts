@@ -1,23 +1,16 @@
-// State outside the backend that a recorded function may touch. It is watched only during the
-// recorded call, by properties that are put back straight afterwards.
+// What a recorded call does outside the backend. The listeners are gone when the call returns.
 import { engine, Optimizer, type Tensor } from '@tensorflow/tfjs-core';
-import { fieldsGuard } from './fields-guard.js';
-import type { Guard } from './trace.js';
+import { listen } from './intercept.js';
+import { forNow, type Guard, Reason } from './reason.js';
+import { Snapshot } from './snapshot.js';
 
 /** The members of an Optimizer that are not public. */
 export interface CountingOptimizer {
+  iterations_?: number;
   incrementIterations(): void;
 }
 
-/** The classes of optimisers whose steps are watched. A library's build may not export its own. */
-const optimizerPrototypes = new Set<object>(Optimizer ? [Optimizer.prototype] : []);
-
-/** For an optimiser that may belong to another copy of TensorFlow.js on the same engine. */
-export function watchOptimizersLike(optimizer: object | null | undefined): void {
-  for (let owner = optimizer; owner; owner = Object.getPrototypeOf(owner)) {
-    if (Object.getOwnPropertyDescriptor(owner, 'iterations')) optimizerPrototypes.add(owner);
-  }
-}
+export const drawsRandomNumbers = new Reason('the function draws random numbers');
 
 /** Without a seed, tf.dropout draws uniform numbers in [0, 1) from a seed that Math.random gives. */
 function isInDropout(): boolean {
@@ -26,19 +19,29 @@ function isInDropout(): boolean {
 }
 
 export class SideEffects {
-  /** One for each step that an optimiser took. */
-  readonly steps: CountingOptimizer[] = [];
   readonly guards: Guard[] = [];
+  /** The tensors that were given to `tf.keep`. */
   readonly kept: Tensor[] = [];
-  drewRandomNumber = false;
-  readIterations = false;
-  private isCounting = false;
+  private reason: Reason | null = null;
   private hasDropoutSeed = false;
-  private isMinimizing = false;
+  private readonly optimizers = new Map<CountingOptimizer, { start: number; reads: number }>();
+  /** An optimiser looks a variable up by its name, runs ops off the tape, and counts its step. */
+  private update: 'none' | 'looked up' | 'not counted' = 'none';
 
-  /** Whether the function called `minimize` on an optimiser whose settings cannot be watched. */
-  get missedOptimizer(): boolean {
-    return this.isMinimizing && this.steps.length === 0;
+  /** Of known code, only the draws need to be seen. */
+  watch<Result>(work: () => Result, isKnown: boolean): Result {
+    const listeners = [
+      listen(Math, 'random', () => {
+        this.hasDropoutSeed = isInDropout();
+        if (!this.hasDropoutSeed) this.reason ??= drawsRandomNumbers;
+      }),
+      ...(isKnown ? [] : this.listenToFunction()),
+    ];
+    try {
+      return work();
+    } finally {
+      for (const end of listeners) end();
+    }
   }
 
   /** Whether the values that are being uploaded are a draw that a replay can repeat. */
@@ -48,85 +51,64 @@ export class SideEffects {
     return isDraw;
   }
 
-  watch<Result>(work: () => Result): Result {
-    const undo = [
-      spyOn(Math, 'random', (_, call) => {
-        this.hasDropoutSeed = isInDropout();
-        this.drewRandomNumber ||= !this.hasDropoutSeed;
-        return call();
+  beforeKernel(): void {
+    if (this.update !== 'looked up') return;
+    this.update = engine().state.gradientDepth > 0 ? 'none' : 'not counted';
+  }
+
+  /** For an optimiser whose settings a guard covers already. */
+  countStepsOf(optimizer: CountingOptimizer): void {
+    this.optimizers.set(optimizer, { start: optimizer.iterations_ ?? 0, reads: 0 });
+  }
+
+  /** Returns an optimiser for each step that it took. Throws a Reason. */
+  steps(): CountingOptimizer[] {
+    this.refuseUncountedUpdate();
+    if (this.reason) throw this.reason;
+    return [...this.optimizers].flatMap(([optimizer, { start, reads }]) => {
+      const steps = (optimizer.iterations_ ?? 0) - start;
+      // Each step reads the count once.
+      if (reads > steps) throw new Reason("the function reads an optimiser's iterations");
+      return Array(steps).fill(optimizer);
+    });
+  }
+
+  private listenToFunction(): (() => void)[] {
+    const listeners = [
+      listen(engine(), 'keep', (_, tensor) => this.kept.push(tensor)),
+      listen(engine(), 'registeredVariables', () => {
+        if (this.update === 'none') this.update = 'looked up';
       }),
-      spyOn(engine(), 'keep', (_, call) => {
-        const tensor = call() as Tensor;
-        this.kept.push(tensor);
-        return tensor;
-      }),
-      spyOn(engine(), 'gradients', (_, call) => {
-        // The engine is all that two copies of TensorFlow.js share, and it is not told who asks.
-        this.isMinimizing ||= /computeGradients.*\n.*minimize/.test(new Error().stack ?? '');
-        return call();
-      }),
-      ...[...optimizerPrototypes].flatMap((prototype) => this.spyOnOptimizers(prototype)),
     ];
-    try {
-      return work();
-    } finally {
-      for (const restore of undo) restore();
+    // A library's build of TensorFlow.js may not export the class.
+    if (!Optimizer) return listeners;
+    // Only an optimiser's own methods learn which one a closure holds, so its class has to tell.
+    return listeners.concat(
+      listen(Optimizer.prototype, 'minimize', (optimizer) => {
+        this.refuseUncountedUpdate();
+        this.meet(optimizer as CountingOptimizer);
+      }),
+      listen(Optimizer.prototype, 'iterations', (optimizer) => {
+        this.meet(optimizer as CountingOptimizer).reads++;
+        this.update = 'none';
+      }),
+    );
+  }
+
+  private meet(optimizer: CountingOptimizer): { reads: number } {
+    if (!this.optimizers.has(optimizer)) {
+      const { reason, guard } = new Snapshot(optimizer);
+      if (reason) this.reason ??= forNow(reason);
+      this.guards.push(guard);
+      this.countStepsOf(optimizer);
     }
+    return this.optimizers.get(optimizer) as { reads: number };
   }
 
-  private spyOnOptimizers(prototype: object): (() => void)[] {
-    return [
-      // An optimiser that wraps another may count, or change a setting, in its own step.
-      spyOn(prototype, 'minimize', (optimizer, call) => {
-        this.guards.push(settingsGuard(optimizer));
-        return call();
-      }),
-      spyOn(prototype, 'incrementIterations', (optimizer, call) => {
-        this.steps.push(optimizer as CountingOptimizer);
-        this.guards.push(settingsGuard(optimizer));
-        this.isCounting = true;
-        call();
-        this.isCounting = false;
-      }),
-      spyOn(prototype, 'iterations', (_, call) => {
-        this.readIterations ||= !this.isCounting;
-        return call();
-      }),
-    ];
+  private refuseUncountedUpdate(): void {
+    if (this.update !== 'not counted') return;
+    this.reason ??= new Reason(
+      'an optimiser is not built in, or is of another copy of TensorFlow.js',
+    );
   }
-}
-
-/** Reports each call of `Math.random`, and returns the function that ends this. */
-export const watchRandomNumbers = (onDraw: () => void) =>
-  spyOn(Math, 'random', (_, call) => {
-    onDraw();
-    return call();
-  });
-
-/** Routes a method or a getter through `spy`, and returns the function that ends this. */
-function spyOn(
-  owner: object,
-  name: string,
-  spy: (receiver: object, call: () => unknown) => unknown,
-): () => void {
-  const before = Object.getOwnPropertyDescriptor(owner, name);
-  const original = before?.get ?? Reflect.get(owner, name);
-  function replacement(this: object, ...args: unknown[]) {
-    return spy(this, () => original.apply(this, args));
-  }
-  const descriptor = before?.get ? { get: replacement } : { value: replacement, writable: true };
-  Reflect.defineProperty(owner, name, { ...descriptor, configurable: true });
-  return () => {
-    const now = Object.getOwnPropertyDescriptor(owner, name);
-    // The program may have put its own in place meanwhile, as one that seeds Math.random does.
-    if ((now?.get ?? now?.value) !== replacement) return;
-    if (before) Reflect.defineProperty(owner, name, before);
-    else Reflect.deleteProperty(owner, name);
-  };
-}
-
-/** A new learning rate changes a field, and `setWeights` replaces the lists of accumulators. */
-function settingsGuard(optimizer: object): Guard {
-  const names = Object.keys(optimizer).filter((name) => name !== 'iterations_');
-  return fieldsGuard([optimizer], "an optimiser's settings have changed", () => names);
 }

@@ -1,21 +1,22 @@
 // The functions and models that `jit` has been given.
-import { Jitted, type Settings, type Status } from './jitted.js';
+import { type Owner, Replayer } from './replayer.js';
+import type { State } from './snapshot.js';
 
-/** A function has one Jitted, and a model has one for each of its ways to run. */
-export class Target {
-  readonly status: Status = { reason: 'it has not been called yet' };
-  private readonly functions = new Set<Jitted>();
+/** A function has one Replayer, and a model has one for each of its ways to run. */
+export class Target implements Owner {
+  reason: string | null = 'it has not been called yet';
+  private readonly replayers: Replayer[] = [];
 
-  constructor(private readonly variant?: () => string | number) {}
+  constructor(readonly variant?: () => number) {}
 
-  add(settings: Pick<Settings, 'guard' | 'isPure'> = {}): Jitted {
-    const jitted = new Jitted({ ...settings, status: this.status, variant: this.variant });
-    this.functions.add(jitted);
-    return jitted;
+  add(takeState?: () => State): Replayer {
+    const replayer = new Replayer(this, takeState);
+    this.replayers.push(replayer);
+    return replayer;
   }
 
   disposeRecordings(): void {
-    for (const jitted of this.functions) jitted.dispose();
+    for (const replayer of this.replayers) replayer.dispose();
   }
 }
 
@@ -32,7 +33,7 @@ function targetOf(given: object, caller: string): Target {
  * Returns null if it was.
  */
 export function whyNotReplayed(jitted: object): string | null {
-  return targetOf(jitted, 'whyNotReplayed').status.reason;
+  return targetOf(jitted, 'whyNotReplayed').reason;
 }
 
 /** Frees the recordings of a function or a model that `jit` returned. Later calls record anew. */
@@ -43,7 +44,7 @@ export function disposeRecordings(jitted: object): void {
 export function jitFunction<Fn extends (...args: never[]) => unknown>(fn: Fn): Fn {
   if (targets.has(fn)) return fn;
   const target = new Target();
-  const jitted = target.add();
+  const replayer = target.add();
   // As a method, the function captures the tensors of its object, so that object joins the key.
   const receivers = new WeakMap<object, number>();
   let receiverCount = 0;
@@ -53,7 +54,7 @@ export function jitFunction<Fn extends (...args: never[]) => unknown>(fn: Fn): F
     return [receivers.get(receiver as object)];
   };
   function wrapper(this: unknown, ...args: unknown[]) {
-    return jitted.call(([, ...given]) => Reflect.apply(fn, this, given), [keyOf(this), ...args]);
+    return replayer.call(() => Reflect.apply(fn, this, args), [keyOf(this), ...args]);
   }
   targets.set(wrapper, target);
   return wrapper as unknown as Fn;

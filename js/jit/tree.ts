@@ -1,6 +1,6 @@
 // Arguments and results: tensors and plain values, in arrays and plain objects.
 import type { Tensor, Variable } from '@tensorflow/tfjs-core';
-import { Refusal } from './refusal.js';
+import { Reason } from './reason.js';
 
 /** Also ends the walk of a circular structure. */
 const deepestNesting = 32;
@@ -20,52 +20,75 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
   return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
-function describeTensor(tensor: Tensor, tensors: Tensor[], what: string): string {
-  const earlier = tensors.indexOf(tensor);
-  if (earlier >= 0) return `#${earlier}`;
-  if (tensor.dtype === 'string') throw new Refusal(`${what} is a string tensor`);
-  if (tensor.isDisposed) throw new Refusal(`${what} is disposed`);
-  if ((tensor as { kerasMask?: unknown }).kerasMask) throw new Refusal(`${what} has a mask`);
-  tensors.push(tensor);
-  // A function can assign to a variable, so it matters which one it gets.
-  return isVariable(tensor) ? `variable ${tensor.id}` : `${tensor.dtype}(${tensor.shape})`;
-}
+export class Description {
+  /** Equal for two trees just if they differ only in their tensors' values. */
+  readonly key: string;
+  /** Each tensor once. */
+  readonly tensors: Tensor[] = [];
+  /** The tensors, arrays and objects, in an order that the key decides. */
+  readonly objects: object[] = [];
 
-/**
- * Returns text that is equal for two trees just if they differ only in their tensors' values, and
- * lists each tensor once. Throws a Refusal, which names the tree as `what`, for any other content.
- */
-export function describe(tree: unknown, tensors: Tensor[], what: string, depth = 0): string {
-  if (isTensor(tree)) return describeTensor(tree, tensors, what);
-  if (depth > deepestNesting) throw new Refusal(`${what} is nested too deeply`);
-  let text = '';
-  if (Array.isArray(tree)) {
-    if (tree.length > longestArray)
-      throw new Refusal(`${what} has more than ${longestArray} items`);
-    for (const item of tree) text += `${describe(item, tensors, what, depth + 1)},`;
-    return `[${text}]`;
+  /** Throws a Reason, which names the tree as `what`, if it holds anything else. */
+  constructor(
+    tree: unknown,
+    private readonly what: string,
+  ) {
+    this.key = this.describe(tree, 0);
   }
-  if (isPlainObject(tree)) {
+
+  private describe(tree: unknown, depth: number): string {
+    if (typeof tree === 'string') return JSON.stringify(tree);
+    if (typeof tree === 'bigint') return `${tree}n`;
+    if (tree == null || typeof tree === 'number' || typeof tree === 'boolean') {
+      return Object.is(tree, -0) ? '-0' : `${tree}`;
+    }
+    this.objects.push(tree);
+    if (isTensor(tree)) return this.describeTensor(tree);
+    if (depth > deepestNesting) throw this.reason('is nested too deeply');
+    let text = '';
+    if (Array.isArray(tree)) {
+      if (tree.length > longestArray) throw this.reason(`has more than ${longestArray} items`);
+      for (const item of tree) text += `${this.describe(item, depth + 1)},`;
+      return `[${text}]`;
+    }
+    if (!isPlainObject(tree)) {
+      const type = tree.constructor?.name;
+      throw this.reason(`is neither a tensor nor a plain value, but of the type ${type}`);
+    }
     for (const [name, item] of Object.entries(tree)) {
-      text += `${JSON.stringify(name)}:${describe(item, tensors, what, depth + 1)},`;
+      text += `${JSON.stringify(name)}:${this.describe(item, depth + 1)},`;
     }
     return `{${text}}`;
   }
-  if (typeof tree === 'string') return JSON.stringify(tree);
-  if (typeof tree === 'bigint') return `${tree}n`;
-  if (tree == null || typeof tree === 'number' || typeof tree === 'boolean') {
-    return Object.is(tree, -0) ? '-0' : `${tree}`;
+
+  private describeTensor(tensor: Tensor): string {
+    const earlier = this.tensors.indexOf(tensor);
+    if (earlier >= 0) return `#${earlier}`;
+    if (tensor.dtype === 'string') throw this.reason('is a string tensor');
+    if (tensor.isDisposed) throw this.reason('is disposed');
+    if ((tensor as { kerasMask?: unknown }).kerasMask) throw this.reason('has a mask');
+    this.tensors.push(tensor);
+    // A function can assign to a variable, so it matters which one it gets.
+    return isVariable(tensor) ? `variable ${tensor.id}` : `${tensor.dtype}(${tensor.shape})`;
   }
-  const kind = (tree as object).constructor?.name;
-  throw new Refusal(`${what} is neither a tensor nor a plain value, but of the type ${kind}`);
+
+  private reason(fault: string): Reason {
+    return new Reason(`${this.what} ${fault}`);
+  }
 }
 
-/** Copies a tree that `describe` accepts, with each leaf replaced. */
+/** Copies a tree that a Description accepts, with each leaf replaced. */
 export function mapLeaves(tree: unknown, replace: (leaf: unknown) => unknown): unknown {
   if (Array.isArray(tree)) return tree.map((item) => mapLeaves(item, replace));
   if (!isPlainObject(tree)) return replace(tree);
   const entries = Object.entries(tree).map(([name, item]) => [name, mapLeaves(item, replace)]);
   return Object.fromEntries(entries);
+}
+
+export function tensorsIn(tree: unknown): Tensor[] {
+  const tensors: Tensor[] = [];
+  mapLeaves(tree, (leaf) => isTensor(leaf) && tensors.push(leaf));
+  return tensors;
 }
 
 /** Copies a tree, with each of `tensors` replaced by its counterpart. */

@@ -15,7 +15,7 @@ export class IndexCheck {
     private runtime: Runtime | null,
     private readonly checked: CheckedOp,
     /** The indices, which the check holds until it is settled. */
-    private readonly id: number,
+    readonly id: number,
   ) {}
 
   /** Whether `verify` would run pending work. */

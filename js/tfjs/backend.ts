@@ -88,7 +88,7 @@ export class BackendWasm extends KernelBackend {
 
   override async read(dataId: DataId): Promise<Values> {
     const entry = this.store.get(dataId);
-    const computed = this.scheduler.compute(entry.id);
+    const computed = this.context.compute(entry);
     return computed ? this.store.readAfter(entry, computed) : this.store.read(dataId);
   }
 
@@ -99,7 +99,9 @@ export class BackendWasm extends KernelBackend {
 
   override disposeData(dataId: DataId, force = false): boolean {
     this.variables.releasing(dataId);
-    return this.store.release(dataId, force);
+    const isGone = this.store.release(dataId, force);
+    this.variables.released();
+    return isGone;
   }
 
   override incRef(dataId: DataId): void {

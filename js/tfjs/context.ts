@@ -10,7 +10,7 @@ import type { NumericType, TensorSpec } from '../runtime/tensor.js';
 import { asBytes, asInt32, keepsBytes, readsBytes } from './bytes.js';
 import { defers, printsPlans } from './flags.js';
 import type { Int8Request } from './precision.js';
-import { checksOf, type DataId, type Entry, type Store, type Values, verify } from './store.js';
+import type { DataId, Entry, Store, Values } from './store.js';
 import { movingOps, overStrings } from './strings.js';
 
 const noParams: readonly number[] = [];
@@ -56,12 +56,10 @@ export class Context implements OpContext {
     const sizes = new Array<number>(outputs.length);
     for (let i = 0; i < outputs.length; i++) sizes[i] = checkedSize(outputs[i].shape);
     const ids = this.runtime.submit(op, inputs, inputIds, outputs, params);
-    const checks = checksOf(entries);
     const results = new Array<TensorInfo>(outputs.length);
     for (let i = 0; i < outputs.length; i++) {
       const { shape, dtype } = outputs[i];
       const entry = this.store.add(dtype, sizes[i], ids[i]);
-      entry.checks = checks;
       results[i] = this.temporary(entry, shape);
     }
     this.store.observer?.ran(op, inputs, entries, results, params);
@@ -88,8 +86,16 @@ export class Context implements OpContext {
   readInto(tensor: TensorInfo, target: TypedArray): void {
     const entry = this.entryOf(tensor);
     this.store.observer?.read(entry);
-    verify(entry);
     this.runtime.readInto(entry.id, target, entry.dtype as NumericType);
+  }
+
+  /** As `Scheduler.compute`, for the values and for any indices that they are checked against. */
+  compute(entry: Entry): Promise<unknown> | undefined {
+    const computed = this.scheduler.compute(entry.id);
+    const open = this.store.lateChecks.of(entry)?.filter(({ mustWait }) => mustWait);
+    if (!open?.length) return computed;
+    const waits = [computed, ...open.map(({ id }) => this.scheduler.compute(id))];
+    return waits.some(Boolean) ? Promise.all(waits) : undefined;
   }
 
   /** Returns the tensor's own list, which must not be changed. */
@@ -138,6 +144,7 @@ export class Context implements OpContext {
    */
   private entryOf({ dataId, shape, dtype }: TensorInfo): Entry {
     const entry = this.store.get(dataId);
+    this.store.lateChecks.verify(entry);
     if (entry.dtype === dtype || entry.dtype === 'uint8') return entry;
     const stored = { dataId, shape, dtype: entry.dtype };
     const widen = dtype === 'float32' ? Fn.toFloat : Fn.copy;

@@ -15,15 +15,17 @@ export interface Int8Request {
   readonly taken: WeakSet<object>;
 }
 
+/** `jit` may give a variable a new data id for the same values. This is its first. */
+export const idOf = ({ dataId }: TensorInfo) => (dataId as Entry).original ?? dataId;
+
 /** The precision of the product that is about to be recorded. */
 export function precisionFor(
   requests: ReadonlySet<Int8Request>,
-  { dataId }: TensorInfo,
+  operand: TensorInfo,
   suitsInt8: () => boolean,
 ): Precision {
   if (requests.size === 0) return 'float32';
-  // While `jit` records a call, each variable has a stand-in for its data id.
-  const id = (dataId as Entry).original ?? dataId;
+  const id = idOf(operand);
   const asking = [...requests].filter(({ weights }) => weights.has(id));
   if (asking.length === 0 || !suitsInt8()) return 'float32';
   for (const { taken } of asking) taken.add(id);

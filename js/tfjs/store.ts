@@ -8,7 +8,8 @@ import type {
 import type { Runtime } from '../runtime/runtime.js';
 import type { NumericType, StoredType } from '../runtime/tensor.js';
 import { arrayLength } from '../runtime/tensor.js';
-import type { LateCheck, Observer } from './observer.js';
+import { LateChecks } from './late-checks.js';
+import type { Observer } from './observer.js';
 
 export type DataId = object;
 export type Values = backend_util.BackendValues;
@@ -22,10 +23,8 @@ export class Entry {
   isVariable = false;
   /** A tensor that was derived from these values, and dies with them. */
   companion: Entry | null = null;
-  /** While a function is being recorded, the data id that this one stands in for. */
+  /** The data id that this one has replaced in a tensor, for the same values. */
   original: DataId | null = null;
-  /** The values are wrong unless these pass, so each read makes sure of that. */
-  checks: readonly LateCheck[] | null = null;
 
   constructor(
     /** Its store's token. Null once the data is gone, or has moved to another backend. */
@@ -38,23 +37,6 @@ export class Entry {
   ) {}
 }
 
-/** Throws if the values came from a bad index. */
-export function verify({ checks }: Entry): void {
-  if (checks !== null) for (const check of checks) check.verify();
-}
-
-/** The checks that a result of these inputs depends on, and that have not passed yet. */
-export function checksOf(inputs: readonly Entry[]): LateCheck[] | null {
-  let open: LateCheck[] | null = null;
-  for (const { checks } of inputs) {
-    if (checks === null) continue;
-    for (const check of checks) {
-      if (!check.hasPassed && !open?.includes(check)) open = [...(open ?? []), check];
-    }
-  }
-  return open;
-}
-
 /** Maps the engine's data ids to storage, and counts their references. */
 export class Store {
   /** Data that came from another backend keeps the id that it had there. */
@@ -64,6 +46,7 @@ export class Store {
   private closed = false;
   size = 0;
   observer: Observer | null = null;
+  readonly lateChecks = new LateChecks();
 
   constructor(
     private readonly runtime: Runtime,
@@ -110,22 +93,20 @@ export class Store {
     if (numbers !== null && numbers.length > length) numbers = numbers.slice(0, length);
     const id = this.runtime.create(numbers, length, dtype);
     const entry = this.add(dtype, size, id);
-    this.observer?.wrote(entry);
+    this.observer?.wrote(entry, values as TypedArray | null);
     return entry;
   }
 
   /** For int32 values that are stored as bytes. `fill` must write them all. */
   writeBytes(size: number, fill: (bytes: Uint8Array) => void): Entry {
     const entry = this.add('uint8', size, this.runtime.createBytes(size, fill));
-    this.observer?.wrote(entry);
+    this.observer?.wrote(entry, null);
     return entry;
   }
 
   /** A new data id for the same numeric values, which lives and dies on its own. */
-  alias({ dtype, size, id, checks }: Entry): Entry {
-    const alias = this.add(dtype, size, this.runtime.retain(id));
-    alias.checks = checks;
-    return alias;
+  alias({ dtype, size, id }: Entry): Entry {
+    return this.add(dtype, size, this.runtime.retain(id));
   }
 
   adopt(dataId: DataId, entry: Entry, refCount: number): void {
@@ -156,24 +137,24 @@ export class Store {
       throw new Error(`the range from ${start} to ${end} is not within a tensor of ${size} values`);
     }
     this.observer?.read(entry);
-    verify(entry);
+    this.lateChecks.verify(entry);
     if (dtype === 'string') return (strings as Uint8Array[]).slice(start, last);
     return this.runtime.read(id, arrayLength(start, dtype), arrayLength(last, dtype), dtype);
   }
 
   /** Reads a numeric tensor once it is `computed`, even if it has been disposed by then. */
-  async readAfter(entry: Entry, computed: Promise<void>): Promise<Values> {
+  async readAfter(entry: Entry, computed: Promise<unknown>): Promise<Values> {
     this.observer?.read(entry);
     entry.readCount++;
     try {
       await computed;
       this.checkOpen();
-      verify(entry);
+      this.lateChecks.verify(entry);
       const { id, size, dtype } = entry;
       return this.runtime.read(id, 0, arrayLength(size, dtype), dtype as NumericType);
     } finally {
       const wasLastUse = --entry.readCount === 0 && entry.token === null;
-      if (wasLastUse && !this.closed) this.runtime.release(entry.id);
+      if (wasLastUse && !this.closed) this.free(entry);
     }
   }
 
@@ -182,7 +163,7 @@ export class Store {
     const entry = this.find(dataId);
     if (entry === undefined) return true;
     if (--entry.refCount > 0 && !force) return false;
-    if (entry.id !== 0 && entry.readCount === 0) this.runtime.release(entry.id);
+    if (entry.id !== 0 && entry.readCount === 0) this.free(entry);
     if (entry.companion !== null) this.runtime.release(entry.companion.id);
     entry.token = entry.strings = entry.companion = null;
     this.size--;
@@ -192,6 +173,11 @@ export class Store {
   close(): void {
     this.closed = true;
     this.size = 0;
+  }
+
+  private free(entry: Entry): void {
+    this.lateChecks.remove(entry);
+    this.runtime.release(entry.id);
   }
 
   private checkOpen(): void {

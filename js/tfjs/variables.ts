@@ -1,16 +1,19 @@
 // A training step assigns its variables before it has run. If it then runs out of memory, they get
 // back the values that they had, as they would have kept them on a backend that throws at the op.
+// They also refuse the result of a replay that had a bad index.
 import { engine, type Variable } from '@tensorflow/tfjs-core';
 import type { Runtime } from '../runtime/runtime.js';
 import type { DataId, Entry, Store } from './store.js';
 
-const allVariables = () => Object.values(engine().registeredVariables);
+const allVariables = () => Object.values(engine().state.registeredVariables);
 
 /** To a backend, an assignment is the release of one data id and then a reference to another. */
 export class Variables {
   private readonly owners = new WeakMap<DataId, Variable>();
   /** The variable that has just released its value, and that value. */
   private changing: { variable: Variable | undefined; entry: Entry } | undefined;
+  /** While any late check is open, the value that a variable has released last. */
+  private heldBack: { entry: Entry; holders: Variable[] } | undefined;
 
   constructor(
     private readonly runtime: Runtime,
@@ -25,6 +28,7 @@ export class Variables {
   /** Before any release by the engine. */
   releasing(dataId: DataId): void {
     const entry = this.store.find(dataId);
+    if (entry && !this.store.lateChecks.isEmpty) this.holdBack(dataId, entry);
     if (!entry?.isVariable) return;
     if (this.owners.get(dataId)?.dataId !== dataId) {
       for (const variable of allVariables()) this.owners.set(variable.dataId, variable);
@@ -33,17 +37,57 @@ export class Variables {
     this.runtime.retire(entry.id);
   }
 
+  /** After any release by the engine. */
+  released(): void {
+    if (!this.heldBack || !this.store.lateChecks.isEmpty) return;
+    this.store.release(this.heldBack.entry);
+    this.heldBack = undefined;
+  }
+
   /** The engine takes such a reference only for a variable, a new one or one that is assigned. */
   referring(dataId: DataId): void {
     const { changing } = this;
     const entry = this.store.get(dataId);
     this.changing = undefined;
+    if (this.heldBack || !this.store.lateChecks.isEmpty) this.verify(entry);
     if (changing?.variable?.dataId === dataId) {
       changing.entry.isVariable = false;
       this.owners.set(dataId, changing.variable);
       this.runtime.succeed(entry.id);
     }
     entry.isVariable = true;
+  }
+
+  private holdBack(dataId: DataId, entry: Entry): void {
+    const { store } = this;
+    if (entry.dtype === 'string' || !(entry.isVariable || this.owners.has(dataId))) return;
+    if (this.heldBack) store.release(this.heldBack.entry);
+    const holders = allVariables().filter((variable) => variable.dataId === dataId);
+    this.heldBack = { entry: store.alias(entry), holders };
+  }
+
+  /** If the entry fails, the variable that has just taken it gets its value back, or is disposed if new. */
+  private verify(entry: Entry): void {
+    const { heldBack, store } = this;
+    this.heldBack = undefined;
+    try {
+      store.lateChecks.verify(entry);
+    } catch (error) {
+      const variable = allVariables().find(({ dataId }) => dataId === entry) as Variable;
+      if (heldBack?.holders.includes(variable)) this.assign(variable, store.alias(heldBack.entry));
+      else variable?.dispose();
+      throw error;
+    } finally {
+      if (heldBack) store.release(heldBack.entry);
+    }
+  }
+
+  /** Takes over the reference to `dataId`. */
+  private assign(variable: Variable, dataId: Entry): void {
+    const { shape, dtype } = variable;
+    const value = engine().makeTensorFromTensorInfo({ dataId, shape, dtype });
+    variable.assign(value);
+    value.dispose();
   }
 
   /** Returns whether any variable had a value that could not be computed, and has its former one. */
@@ -53,11 +97,7 @@ export class Variables {
       const entry = this.store.find(variable.dataId);
       const id = entry?.isVariable ? this.runtime.claimFormer(entry.id) : 0;
       if (id === 0) continue;
-      const { shape, dtype, size } = variable;
-      const dataId = this.store.add(dtype, size, id);
-      const former = engine().makeTensorFromTensorInfo({ dataId, shape, dtype });
-      variable.assign(former);
-      former.dispose();
+      this.assign(variable, this.store.add(variable.dtype, variable.size, id));
       hasRestored = true;
     }
     return hasRestored;

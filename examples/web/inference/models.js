@@ -50,10 +50,12 @@ export const loaders = {
 
   /** Gives the image at four times the width and height. */
   async upscale(transform, options) {
-    const model = transform(await loadLayersModel('models/esrgan/model.json', options));
+    const model = await loadLayersModel('models/esrgan/model.json', options);
+    // The model has layers of its own, for which `jit` needs a function to vouch.
+    const predict = transform((batch) => model.predict(batch));
     return (image) =>
       evaluateImage(4 * image.width, () => {
-        const colours = tf.mul(model.predict(tf.div(batchOf(image), 255)), 255);
+        const colours = tf.mul(predict(tf.div(batchOf(image), 255)), 255);
         return tf.concat([colours, tf.fill([...colours.shape.slice(0, 3), 1], 255)], 3);
       });
   },

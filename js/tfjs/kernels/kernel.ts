@@ -44,13 +44,14 @@ export function kernel<Inputs, Attrs = unknown>(
       const { context } = backend as BackendWasm;
       const mark = context.begin();
       try {
-        context.store.observer?.entered(kernelName, inputs);
+        context.store.observer?.entered(kernelName, inputs, attrs ?? {});
         const result = compute(context, inputs as Given<Inputs>, (attrs ?? {}) as Attrs);
         const results = Array.isArray(result) ? result.map(plain) : [plain(result)];
         context.commit(mark, results);
+        context.store.observer?.left(false);
         return Array.isArray(result) ? results : results[0];
       } catch (error) {
-        context.store.observer?.failed();
+        context.store.observer?.left(true);
         context.discard(mark);
         if (error instanceof VerbatimError) throw error;
         throw new Error(`${kernelName}: ${(error as Error).message}`, { cause: error });

@@ -7,97 +7,32 @@ import { checkPattern, checkRefused, noise, repeat, repeatAsync } from '../suppo
 const vector = (seed) => noise([12], seed);
 const turn = () => new Promise(setImmediate);
 
-test('an async function may wait, and read constants', () =>
-  checkPattern('..RR', async ({ jit, see }) => {
-    const [scale, offset] = [tf.scalar(3), tf.variable(vector(9))];
-    const fn = jit(async (x) => {
-      const [by] = await scale.data();
-      await turn();
-      return tf.add(tf.mul(x, by), offset);
-    });
-    await repeatAsync(4, async (call) => {
-      const promise = fn(vector(call));
-      assert.ok(promise instanceof Promise);
-      see(await promise);
-      offset.assign(vector(call + 20));
-    });
-  }));
-
-test('the ops, draws and reads of other code are not its own', () =>
-  checkPattern('..RR', async ({ jit, see }) => {
-    const fn = jit(async (x) => {
-      const doubled = tf.mul(x, 2);
-      await turn();
-      return tf.add(doubled, 1);
-    });
-    await repeatAsync(4, async (call) => {
-      const other = vector(call + 20);
-      const promise = fn(vector(call));
-      tf.add(tf.randomNormal([call + 1]), call);
-      const read = tf.exp(other).arraySync();
-      other.dispose();
-      see([await promise, ...read]);
-    });
-  }));
-
-test('an assignment by other code is not repeated', () =>
-  checkRefused(/assigned while the function waited/, async ({ jit, see }) => {
-    const count = tf.variable(tf.scalar(0));
+test('an async function runs plainly', () =>
+  checkRefused(/async/, async ({ jit, see }) => {
+    let gain = 0;
     const fn = jit(async (x) => {
       await turn();
-      return tf.neg(x);
+      return tf.mul(x, gain++ >> 2);
     });
-    await repeatAsync(4, async (call) => {
-      const promise = fn(vector(call));
-      count.assign(tf.add(count, 1));
-      see([await promise, count]);
-    });
+    await repeatAsync(6, async (call) => see(await fn(vector(call))));
   }));
 
-test('a read of an argument after a wait is seen', () =>
-  checkRefused(/depends on an argument/, async ({ jit, see }) => {
-    const fn = jit(async (x) => {
-      await turn();
-      return tf.scalar((await tf.sum(x).data())[0]);
-    });
-    await repeatAsync(5, async (call) => see(await fn(vector(call >> 1))));
-  }));
-
-test('calls that overlap give their own results, and end up replayed', () =>
-  checkPattern('....RR', async ({ jit, see }) => {
-    const [first, second] = [tf.exp, tf.neg].map((op) =>
-      jit(async (x) => {
-        await turn();
-        return op(x);
-      }),
-    );
-    await repeatAsync(6, async (call) => {
-      const [a, b, c] = repeat(3, (index) => vector(3 * call + index));
-      see(await Promise.all([first(a), first(b), second(c)]));
-    });
-  }));
-
-test('a rejection passes through, and ends the recording', async () => {
-  const fn = jit(async () => {
-    await turn();
-    throw new Error('no data');
-  });
-  await assert.rejects(fn(), /no data/);
-  const other = jit(() => tf.scalar(1));
-  repeat(3, () => other().dispose());
-  assert.equal(whyNotReplayed(other), null);
+test('an async function that returns its argument returns a clone', async () => {
+  const x = vector(0);
+  (await jit(async (given) => given)(x)).dispose();
+  assert.equal(x.isDisposed, false);
+  x.dispose();
 });
 
-test('a function that never ends does not keep the others from being recorded', (t) => {
-  t.mock.timers.enable({ apis: ['Date'] });
-  jit(() => new Promise(() => {}))();
-  const other = jit(() => tf.scalar(1));
-  other().dispose();
-  assert.match(whyNotReplayed(other), /another function/);
-  t.mock.timers.tick(6000);
-  repeat(3, () => other().dispose());
-  assert.equal(whyNotReplayed(other), null);
-});
+test('a function that waits does not keep others from being recorded', () =>
+  checkPattern('..RR', ({ jit, see }) => {
+    jit(() => new Promise(() => {}))();
+    const other = jit((x) => tf.neg(x));
+    repeat(4, (call) => see(other(vector(call))));
+  }));
+
+test('a rejection passes through', () =>
+  assert.rejects(jit(() => Promise.reject(new Error('no data')))(), /no data/));
 
 test('the read of a replay lets the event loop turn', async () => {
   const x = noise([700, 700], 0);
@@ -123,18 +58,4 @@ test('a function outlives its backend', async () => {
   tf.registerBackend('wasm', factory);
   await tf.setBackend('wasm');
   check();
-});
-
-test('Math.random after an await is never frozen', async (t) => {
-  let draws = 0;
-  const random = t.mock.method(Math, 'random', () => (++draws % 5 === 0 ? 0 : 0.9));
-  await checkRefused(/Math.random/, async ({ jit, see }) => {
-    draws = 0;
-    const fn = jit(async (x) => {
-      await turn();
-      return Math.random() < 0.1 ? tf.neg(x) : tf.abs(x);
-    });
-    await repeatAsync(6, async (call) => see(await fn(vector(call))));
-  });
-  assert.equal(Math.random, random);
 });

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { disposeRecordings, jit, whyNotReplayed } from 'tfjs-backend-xnnpack';
 import { onCpu, tf } from '../support/backend.js';
-import { checkPattern, checkRefused, noise, repeat } from '../support/jit.js';
+import { checkPattern, checkRefused, compareWithPlain, noise, repeat } from '../support/jit.js';
 import { eager, printedPlans, withFlag } from '../support/plans.js';
 
 /** TFX_FAIL_ALLOCATION of src/backend.h. */
@@ -68,10 +68,42 @@ test('an argument is told from a captured tensor and a variable with the same da
     const weights = vector(9);
     const variable = tf.variable(weights);
     const fn = jit((x) => tf.sub(tf.mul(x, 2), tf.mul(tf.reshape(variable, [12]), weights)));
-    repeat(2, () => see(fn(weights)));
+    repeat(2, () => see(fn(tf.clone(weights))));
     see(fn(vector(1)));
     variable.assign(vector(2));
-    see(fn(weights));
+    see(fn(tf.clone(weights)));
+  }));
+
+test('an argument that was always the same tensor is not taken for any tensor', () =>
+  checkPattern('..R..R.R', ({ jit, see }) => {
+    const weights = vector(9);
+    const fn = jit((x) => tf.grad((v) => tf.sum(tf.mul(v, weights)))(x));
+    for (const x of [weights, weights, weights, ...repeat(3, vector), weights, vector(4)])
+      see(fn(x));
+  }));
+
+test('an argument that stays the same for a while costs one more recording', () =>
+  checkPattern('..R.RR', ({ jit, see }) => {
+    const [fn, first] = [jit((x) => tf.exp(x)), vector(9)];
+    for (const x of [first, first, first, ...repeat(3, vector)]) see(fn(x));
+  }));
+
+test("a function gets the caller's own objects, and may tell equal ones apart", () =>
+  checkPattern('..R...', ({ jit, see }) => {
+    const [up, down] = [{}, {}];
+    const fn = jit((x, way) => tf.add(x, way === up ? 1 : -1, structuredClone(way)));
+    for (const [call, way] of [up, up, up, down, up, down].entries()) see(fn(vector(call), way));
+  }));
+
+test('a copy between variables is repeated, though they were equal when it was recorded', () =>
+  checkPattern('..RR', ({ jit, see }) => {
+    const source = tf.variable(vector(9));
+    const target = tf.variable(source);
+    const copy = jit(() => target.assign(source));
+    repeat(4, (call) => {
+      if (call > 1) source.assign(vector(call));
+      see([copy(), target]);
+    });
   }));
 
 test('results are new tensors, even an argument, a constant or a variable', () => {
@@ -131,20 +163,51 @@ test('a method keeps the tensors of each object apart', () =>
     for (const object of objects) repeat(3, (call) => see(object.apply(vector(call))));
   }));
 
-test('a read of shapes and constants is fine', () =>
+test('a read of what depends only on shapes is fine', () =>
   checkPattern(
     '..RRRR',
-    sixCalls(() => {
-      const columns = tf.tensor([1, 2], [2], 'int32');
-      return (x) => tf.reshape(x, [-1, tf.sum(columns).arraySync()]);
-    }),
+    sixCalls(() => (x) => tf.reshape(x, [-1, tf.sum(tf.range(0, 3)).arraySync()])),
   ));
+
+for (const [name, buffer] of Object.entries({
+  'a typed array': new Float32Array(12),
+  'an array': Array(12).fill(0),
+  'a typed array of a few values': new Float32Array(1),
+})) {
+  test(`${name} that starts as zeros and is refilled is never frozen`, () =>
+    compareWithPlain(({ jit, see }) => {
+      const fn = jit((x) => tf.add(x, tf.tensor(buffer)));
+      repeat(8, (call) => {
+        buffer.fill(call >> 2);
+        see(fn(vector(call)));
+      });
+    }));
+}
 
 const refusals = {
   'reads an argument': [/depends on an argument/, () => (x) => tf.mul(x, tf.max(x).arraySync())],
   'makes a shape from an argument': [
     /depends on an argument/,
     () => (x) => tf.unique(tf.round(tf.mul(x, 5))).values,
+  ],
+  'reads a captured tensor': [
+    /depends on a captured tensor/,
+    () => {
+      const gain = tf.scalar(2);
+      return (x) => tf.mul(x, tf.neg(gain).arraySync());
+    },
+  ],
+  'uploads many values': [/uploads more than/, () => (x) => tf.add(x, tf.ones([12]))],
+  'keeps a tensor': [
+    /keeps a tensor/,
+    () => {
+      let latest;
+      return (x) => {
+        latest?.dispose();
+        latest = tf.keep(tf.neg(x));
+        return tf.abs(x);
+      };
+    },
   ],
   'reads a variable': [
     /depends on a variable/,
@@ -278,10 +341,10 @@ test('a captured tensor that is disposed is recorded again, even if its data liv
     repeat(3, (call) => see(fn(vector(call))));
   }));
 
-test('a captured tensor that was only read or folded counts too', () =>
+test('a captured tensor that was only folded, or is not needed, counts too', () =>
   checkPattern('..R..R..R', ({ jit, see }) => {
     const captured = [tf.scalar(2), vector(8)];
-    const fn = jit((x) => tf.add(tf.mul(x, captured[0].arraySync()), tf.exp(captured[1])));
+    const fn = jit((x) => [tf.neg(captured[0]), tf.add(x, tf.exp(captured[1]))][1]);
     repeat(3, (round) => {
       repeat(3, (call) => see(fn(vector(call))));
       const old = captured[round % 2];
@@ -338,7 +401,7 @@ test('under a tape, a profile, debug mode or another backend, it runs plainly', 
 });
 
 test('tensors and variables may move to another backend and back', () =>
-  checkPattern('..R...R...R', ({ jit, see }) => {
+  checkPattern('..R...R..RR', ({ jit, see }) => {
     const [weights, variable] = [vector(8), tf.variable(vector(9))];
     const fn = jit((x) => tf.add(tf.mul(x, weights), variable));
     repeat(3, (call) => see(fn(vector(call))));
@@ -389,13 +452,12 @@ test('recordings are bounded in number and in bytes', () => {
   const x = vector(0);
   const bytesBefore = tf.memory().tensorBytes;
   const heldBytes = () => tf.memory().tensorBytes - bytesBefore;
-  const replayWith = (fn, ...args) => repeat(3, () => tf.tidy(() => fn(x, ...args).dataSync()));
-  const addTable = (length) => (given) =>
-    tf.add(tf.sum(given), tf.tensor(new Float32Array(length)));
+  const replayWith = (fn, ...args) => repeat(20, () => tf.tidy(() => fn(x, ...args).dataSync()[0]));
+  const addTable = (length) => (given) => tf.add(tf.sum(given), tf.range(0, length));
   const byKey = jit(addTable(256));
   repeat(100, (key) => replayWith(byKey, key));
   assert.ok(heldBytes() > 0 && heldBytes() < 32 * 1500, `${heldBytes()} bytes`);
-  const large = repeat(10, () => jit(addTable(2 << 20)));
+  const large = repeat(80, () => jit(addTable(1 << 18)));
   for (const fn of large) replayWith(fn);
   assert.ok(heldBytes() <= 64 << 20, `${heldBytes()} bytes`);
   replayWith(large[0]);
@@ -403,6 +465,28 @@ test('recordings are bounded in number and in bytes', () => {
   [byKey, ...large].forEach(disposeRecordings);
   assert.equal(heldBytes(), 0);
   x.dispose();
+});
+
+test('recordings that are never replayed become rare', () => {
+  const variable = tf.variable(vector(9));
+  const fn = jit((x) => tf.add(x, variable));
+  const reasons = repeat(1000, (call) => {
+    variable.trainable = call % 3 === 0;
+    tf.tidy(() => void fn(tf.zeros([1 + (call % 2) * (call % 97), 12])));
+    return whyNotReplayed(fn);
+  });
+  const count = (wanted) => reasons.slice(200).filter((reason) => reason === wanted).length;
+  assert.ok(count('this call was recorded') <= 800 / 64 + count(null) / 8 + 16);
+  disposeRecordings(fn);
+  variable.dispose();
+});
+
+test('a recorded call leaves Math, the engine and the optimisers as they were', () => {
+  const owners = [Math, tf.engine(), tf.Optimizer.prototype];
+  const members = () => owners.map((owner) => Object.getOwnPropertyDescriptors(owner));
+  const before = members();
+  jit(() => {})();
+  assert.deepEqual(members(), before);
 });
 
 test('a call survives the failure of any one allocation', () => {

@@ -1,9 +1,10 @@
 // Small GraphModels with the structures that detectors have.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { deregisterOp, loadGraphModelSync, registerOp } from '@tensorflow/tfjs-converter';
+import { deregisterOp, registerOp } from '@tensorflow/tfjs-converter';
 import { jit, whyNotReplayed } from 'tfjs-backend-xnnpack';
 import { tf } from '../support/backend.js';
+import { float, graphOf, int } from '../support/graphs.js';
 import {
   checkPattern,
   checkRefused,
@@ -13,30 +14,6 @@ import {
   repeatAsync,
 } from '../support/jit.js';
 
-/** `nodes` maps a name to `[op, ...inputs]`, and `constants` to `[dtype, shape, ...values]`. */
-function graphOf(nodes, constants = {}) {
-  const frame = { frame_name: { s: btoa('loop') } };
-  const attributes = { Enter: frame, ConstantEnter: { ...frame, is_constant: { b: true } } };
-  const node = [
-    { name: 'x', op: 'Placeholder' },
-    ...Object.keys(constants).map((name) => ({ name, op: 'Const' })),
-    ...Object.entries(nodes).map(([name, [op, ...input]]) => {
-      return { name, op: op.replace('Constant', ''), input, attr: attributes[op] };
-    }),
-  ];
-  const weights = Object.entries(constants).map(([name, [dtype, shape, ...values]]) => {
-    const bytes = (dtype === 'int32' ? Int32Array : Float32Array).from(values).buffer;
-    return { spec: { name, dtype, shape }, bytes };
-  });
-  return loadGraphModelSync({
-    modelTopology: { node, versions: {} },
-    weightSpecs: weights.map(({ spec }) => spec),
-    weightData: weights.map(({ bytes }) => bytes),
-  });
-}
-
-const float = (value) => ['float32', [], value];
-const int = (value) => ['int32', [], value];
 const boxes = (seed) => noise([20, 4], seed);
 
 const scaled = () => graphOf({ y: ['Mul', 'x', 'w'], z: ['Tanh', 'y'] }, { w: float(2) });
@@ -65,11 +42,21 @@ test('new weights take effect, also within a jitted function', () =>
 
 test('a custom op with state of its own runs plainly', (t) => {
   t.after(() => deregisterOp('Count'));
-  return checkRefused(/uploaded other values/, ({ jit, see }) => {
+  return checkRefused(/custom op/, ({ jit, see }) => {
     let calls = 0;
     registerOp('Count', ({ inputs }) => tf.add(inputs[0], calls++));
     const graph = jit(graphOf({ y: ['Count', 'x'] }));
     repeat(4, (call) => see(graph.predict(boxes(call))));
+  });
+});
+
+test('a function may vouch for a custom op, and the graph may read its weights there', (t) => {
+  t.after(() => deregisterOp('Twice'));
+  registerOp('Twice', ({ inputs }) => tf.mul(inputs[0], 2));
+  return checkPattern('..RR', ({ jit, see }) => {
+    const graph = jit(graphOf({ y: ['Twice', 'x'], z: ['Sum', 'y', 'axis'] }, { axis: int(1) }));
+    const fn = jit((x) => graph.predict(x));
+    repeat(4, (call) => see(fn(boxes(call))));
   });
 });
 

@@ -36,23 +36,42 @@ test('gathers and scatters follow computed indices', () =>
     repeat(5, (call) => see(fn(noise([12, 12], call))));
   }));
 
-test('the check does not cut the plan in two', () =>
-  withReplay(gathering, (fn) => {
+test('indices that take little work are checked at the call', () =>
+  withReplay(gathering, (fn) => assert.throws(() => fn(positions(10)), badIndex)));
+
+/** The indices come at the end of much work, so the call does not wait for them. */
+const gatheringLate = (table) => (x) =>
+  tf.tidy(() => lookUp(table, tf.max(tf.tile(tf.expandDims(x), [8192, 1]), 0)));
+
+test('a late check does not cut the plan in two', () =>
+  withReplay(gatheringLate, (fn) => {
     const x = positions(1);
     const lines = printedPlans(() => fn(x).dataSync());
     assert.equal(lines.filter((line) => / plan: .*steps/.test(line)).length, 1, lines.join('\n'));
   }));
 
-test('a bad index throws at every read of the result, and of all that is made from it', () =>
-  withReplay(gathering, async (fn) => {
+test('a late check throws at every use of the result, and at no other', () =>
+  withReplay(gatheringLate, async (fn) => {
     const [bad, good] = [fn(positions(10)), fn(positions(1))];
-    const derived = [tf.sum(bad), tf.reshape(bad, [3, 4]), fn(tf.abs(bad))];
-    assert.equal(good.dataSync()[0], -2);
-    for (const tensor of [bad, ...derived, bad]) {
+    assert.equal(good.dataSync()[0], 2);
+    for (const tensor of [bad, tf.reshape(bad, [12]), bad]) {
+      assert.throws(() => tf.sum(tensor), badIndex);
+      assert.throws(() => fn(tensor), badIndex);
       assert.throws(() => tensor.dataSync(), badIndex);
       await assert.rejects(tensor.data(), badIndex);
     }
-    assert.equal(fn(positions(2)).dataSync()[0], -4);
+    assert.equal(fn(positions(2)).dataSync()[0], 4);
+  }));
+
+test('a variable refuses a result that fails its late check, and keeps its values', () =>
+  withReplay(gatheringLate, (fn) => {
+    const variable = tf.tidy(() => tf.variable(tf.fill([12], 7)));
+    assert.throws(() => variable.assign(fn(positions(10))), badIndex);
+    assert.throws(() => tf.variable(fn(positions(10))), badIndex);
+    assert.deepEqual(Object.values(tf.engine().registeredVariables), [variable]);
+    assert.equal(variable.dataSync()[0], 7);
+    variable.assign(fn(positions(3)));
+    assert.equal(variable.dataSync()[0], 6);
   }));
 
 test('a bad index in an argument throws at the call', () =>
@@ -69,7 +88,7 @@ test('a bad index throws before any variable changes', () => {
   let total;
   const accumulating = (table) => {
     total = tf.variable(tf.zeros([12]));
-    return (x) => tf.tidy(() => total.assign(tf.add(tf.add(total, 1), lookUp(table, x))));
+    return (x) => tf.tidy(() => total.assign(tf.add(tf.add(total, 1), gatheringLate(table)(x))));
   };
   return withReplay(accumulating, (fn) => {
     const before = total.arraySync();

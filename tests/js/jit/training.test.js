@@ -99,7 +99,7 @@ function compiled(given, optimizer = 'adam') {
 }
 
 test('predict follows new weights, and takes any number of samples', () =>
-  checkPattern('..RRRR.', ({ jit, see }) => {
+  checkPattern('.RRRRR.', ({ jit, see }) => {
     const net = jit(network());
     repeat(3, (call) => see(net.predict(batch(call)[0])));
     net.setWeights(net.getWeights().map((weights) => tf.add(weights, 1)));
@@ -111,7 +111,7 @@ test('predict follows new weights, and takes any number of samples', () =>
   }));
 
 test('a functional model with two inputs and two outputs predicts and executes', () =>
-  checkPattern('RRR..R', ({ jit, see }) => {
+  checkPattern('RRR.RR', ({ jit, see }) => {
     const inputs = [input({ shape: [4] }), input({ shape: [2] })];
     const hidden = layers.dense({ ...seeded, units: 2, name: 'hidden' }).apply(inputs[0]);
     const net = jit(model({ inputs, outputs: [hidden, layers.add().apply([hidden, inputs[1]])] }));
@@ -120,7 +120,7 @@ test('a functional model with two inputs and two outputs predicts and executes',
   }));
 
 test('a Sequential may grow after jit', () =>
-  checkPattern('..R..R', ({ jit, see }) => {
+  checkPattern('.RR.RR', ({ jit, see }) => {
     const net = jit(network());
     repeat(3, (call) => see(net.predict(batch(call)[0])));
     net.add(layers.reLU());
@@ -129,7 +129,7 @@ test('a Sequential may grow after jit', () =>
   }));
 
 test('trainOnBatch follows compile, frozen layers and batch normalization', () =>
-  checkPattern('...RR...RR', async ({ jit, see }) => {
+  checkPattern('..RRR..RRR', async ({ jit, see }) => {
     const net = jit(compiled(network(layers.batchNormalization())));
     const train = async (call) =>
       see([...(await net.trainOnBatch(...batch(call))), ...net.getWeights()]);
@@ -161,11 +161,11 @@ test('fit replays its steps and its validation, with dropout and a schedule', as
     await net.fit(...batch(0, 48), options);
     see(net.getWeights());
   });
-  assert.equal(pattern, '...RRRR..RRRRRR');
+  assert.equal(pattern, '..RRRRR.RRRRRRR');
 });
 
 test('training is saved and resumed', () =>
-  checkPattern('...RR..RRR', async ({ jit, see }) => {
+  checkPattern('..RRR.RRRR', async ({ jit, see }) => {
     const train = (net) => async (call) =>
       see([...(await net.trainOnBatch(...batch(call))), net.optimizer.iterations]);
     const net = jit(compiled(network()));
@@ -200,7 +200,7 @@ function rnn(stateful) {
 const sequences = (seed) => noise([8, 3, 4], seed);
 
 test('an RNN is replayed', () =>
-  checkPattern('..R...RR', async ({ jit, see }) => {
+  checkPattern('.RR..RRR', async ({ jit, see }) => {
     const net = jit(rnn(false));
     repeat(3, (call) => see(net.predict(sequences(call))));
     await repeatAsync(5, async (call) =>
@@ -219,7 +219,7 @@ test('a stateful RNN carries its state, with and without resets', () =>
   }));
 
 test('an embedding is trained', () =>
-  checkPattern('...RR', async ({ jit, see }) => {
+  checkPattern('..RRR', async ({ jit, see }) => {
     const embeddingsInitializer = seeded.kernelInitializer;
     const embedding = layers.embedding({
       inputDim: 9,
@@ -250,7 +250,7 @@ test('an optimiser of another copy of TensorFlow.js is never frozen', () =>
   }));
 
 test('an optimiser that wraps another keeps its own schedule', () =>
-  checkRefused(/settings have changed/, ({ jit, see }) => {
+  checkRefused(/Decaying is not built in/, ({ jit, see }) => {
     class Decaying extends tf.Optimizer {
       steps = 0;
       inner = tf.train.adam(0.1);
@@ -264,7 +264,7 @@ test('an optimiser that wraps another keeps its own schedule', () =>
   }));
 
 test("a change of a layer's settings takes effect, in a nested model too", () =>
-  checkPattern('..RR..RR', ({ jit, see }) => {
+  checkPattern('.RRR.RRR', ({ jit, see }) => {
     const activation = layers.leakyReLU({ alpha: 0.1, inputShape: [4] });
     const net = jit(sequential({ layers: [sequential({ layers: [activation] })] }));
     repeat(8, (call) => {

@@ -1,8 +1,7 @@
-import { isInt8, jitInt8 } from '../int8/model.js';
-import { jitModel, type Model } from './models.js';
-import { jitFunction } from './targets.js';
-
-export { int8Report } from '../int8/model.js';
+// `jit` chooses between js/jit and js/int8, which builds on it.
+import { isInt8, jitInt8 } from './int8/model.js';
+import { jitModel, type Model } from './jit/models.js';
+import { jitFunction } from './jit/targets.js';
 
 export interface JitOptions {
   /**
@@ -14,7 +13,7 @@ export interface JitOptions {
 
 /**
  * Returns a function that records the ops of `fn`, and then replays them with no JavaScript between
- * them. JavaScript numbers that `fn` captures, and its side effects, are fixed at the recording.
+ * them. `fn` must be pure: what it does may depend only on its arguments and on variables.
  */
 export function jit<Fn extends (...args: never[]) => unknown>(fn: Fn): Fn;
 /** Makes a GraphModel or a LayersModel record and replay its work, in place, and returns it. */
