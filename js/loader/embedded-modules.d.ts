@@ -1,4 +1,5 @@
 /** The build writes one such module for each binary. */
 declare module 'embedded:*' {
-  export const base64: string;
+  /** A licence notice, and on the last line the binary in base64. */
+  export const text: string;
 }

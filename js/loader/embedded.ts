@@ -20,7 +20,8 @@ function decode(base64: string): Uint8Array {
 
 async function importBase64(name: BinaryName): Promise<string> {
   try {
-    return (await modules[name]()).base64;
+    const { text } = await modules[name]();
+    return text.slice(text.lastIndexOf('\n') + 1);
   } catch (error) {
     const url = inServiceWorker() && chunkUrl(modules[name]);
     if (!url) throw error;

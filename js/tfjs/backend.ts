@@ -4,6 +4,7 @@ import {
   engine,
   env,
   KernelBackend,
+  type MemoryInfo,
   util,
 } from '@tensorflow/tfjs-core';
 import { Option, Statistic } from '../generated/backend.js';
@@ -16,7 +17,7 @@ import { largeTilesFlag, splitFlag, wantedTileWidth, yieldingFlag } from './flag
 import { type DataId, Store, type Values } from './store.js';
 import { Variables } from './variables.js';
 
-/** What `tf.memory()` reports beside the engine's own counts. */
+/** What `tf.memory()` reports beside the engine's own counts, while this backend is in use. */
 interface WasmMemoryInfo {
   unreliable: boolean;
   /** The size of the wasm memory, which never shrinks. */
@@ -28,6 +29,10 @@ interface WasmMemoryInfo {
   /** Packed weights and plans. */
   cacheBytes: number;
   pendingOps: number;
+}
+
+declare module '@tensorflow/tfjs-core' {
+  function memory(): MemoryInfo & WasmMemoryInfo;
 }
 
 /** Browsers coarsen their clocks, but work that ran never took no time at all. */

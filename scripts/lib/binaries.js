@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { compile, configure } from './cmake.js';
 import { announce } from './commands.js';
 import { withUniformLocals } from './locals.js';
+import { binaryNotice } from './notices.js';
 import { root } from './paths.js';
 
 export const binaryNames = ['relaxed', 'simd128'];
@@ -19,14 +20,25 @@ function withUnsharedMemory(bytes) {
   return bytes;
 }
 
-/** Writes a binary as a file of its own, and as a module that any bundler can carry along. */
-function publish(bytes, name) {
+const leb128 = (value) => (value < 128 ? [value] : [(value & 127) | 128, ...leb128(value >> 7)]);
+
+function customSection(name, text) {
+  const content = Buffer.concat([Buffer.from(leb128(name.length)), Buffer.from(name + text)]);
+  return Buffer.concat([Buffer.from([0, ...leb128(content.length)]), content]);
+}
+
+/**
+ * Writes a binary as a file of its own, and as a module that any bundler can carry along. The
+ * notice is in the same string as the binary, because Vite drops even the comments of licences.
+ */
+function publish(bytes, name, notice) {
   const embedded = join(root, 'dist/embedded');
-  const base64 = bytes.toString('base64');
+  const file = Buffer.concat([bytes, customSection('licence', notice)]);
+  const text = JSON.stringify(`${notice}\n${bytes.toString('base64')}`);
   mkdirSync(embedded, { recursive: true });
-  writeFileSync(join(root, 'dist', `xnnpack-${name}.wasm`), bytes);
-  writeFileSync(join(embedded, `${name}.js`), `export const base64 = '${base64}';\n`);
-  writeFileSync(join(embedded, `${name}.cjs`), `exports.base64 = '${base64}';\n`);
+  writeFileSync(join(root, 'dist', `xnnpack-${name}.wasm`), file);
+  writeFileSync(join(embedded, `${name}.js`), `export const text = ${text};\n`);
+  writeFileSync(join(embedded, `${name}.cjs`), `exports.text = ${text};\n`);
 }
 
 export async function buildBinaries(names, { profile }) {
@@ -38,6 +50,6 @@ export async function buildBinaries(names, { profile }) {
     });
     await compile(folder, ['backend']);
     const bytes = await withUniformLocals(join(folder, 'backend.wasm'), { keepsNames: profile });
-    publish(withUnsharedMemory(bytes), name);
+    publish(withUnsharedMemory(bytes), name, await binaryNotice());
   }
 }

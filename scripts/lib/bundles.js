@@ -1,7 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'esbuild';
-import { manifest, root } from './paths.js';
+import { licenceBanner } from './notices.js';
+import { root } from './paths.js';
 
 const core = '@tensorflow/tfjs-core';
 const common = {
@@ -54,6 +55,7 @@ function bundleEntry(name, format, options) {
     ...lazyBinaries(format),
     entryPoints: [`js/${name}.ts`],
     outfile: `dist/${name}${extensions[format]}`,
+    banner: { js: licenceBanner },
     ...options,
   });
 }
@@ -77,7 +79,9 @@ export async function buildModules() {
   await bundleEntry('external', 'esm', { target: 'es2020' });
   await bundleEntry('external', 'cjs', {
     define: { 'import.meta.url': 'moduleUrl' },
-    banner: { js: `"use strict";\nconst moduleUrl = require('url').pathToFileURL(__filename);` },
+    banner: {
+      js: `${licenceBanner}\n"use strict";\nconst moduleUrl = require('url').pathToFileURL(__filename);`,
+    },
   });
   for (const format of ['esm', 'cjs']) {
     const { supported } = lazyBinaries(format);
@@ -88,17 +92,16 @@ export async function buildModules() {
     });
   }
   const [esm, cjs] = await Promise.all(['esm', 'cjs'].map(lazyBinaries).map(functionOfTf));
-  writeFileSync(join(root, 'dist/register.js'), `export ${esm}\n`);
-  writeFileSync(join(root, 'dist/register.cjs'), `exports.registerOn = ${cjs};\n`);
+  writeFileSync(join(root, 'dist/register.js'), `${licenceBanner}\nexport ${esm}\n`);
+  writeFileSync(
+    join(root, 'dist/register.cjs'),
+    `${licenceBanner}\nexports.registerOn = ${cjs};\n`,
+  );
   // Paths of tfjs-backend-wasm, for the bundlers that do not read `exports`.
   for (const name of ['base', 'backend_wasm']) {
     writeFileSync(join(root, `dist/${name}.js`), "export * from './index.js';\n");
   }
 }
-
-const licenceBanner = `/*! @license ${manifest.name} ${manifest.version}, under ${manifest.license}.
- * Its WebAssembly holds parts of XNNPACK, Emscripten, musl and compiler-rt.
- * Their copyright notices and licences are in dist/THIRD_PARTY_NOTICES.txt of that package. */`;
 
 /** The scripts of tfjs-backend-wasm are UMD, so apps bundle them as well as load them by a tag. */
 const asUmd = (registerOn) => `(function (registerOn) {

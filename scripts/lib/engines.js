@@ -1,4 +1,5 @@
-// JavaScript engines other than the one on PATH. Each is fetched into the cache when first needed.
+// JavaScript engines and tools other than those on PATH.
+// Each is fetched into the cache when first needed.
 import { mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { announce, capture } from './commands.js';
@@ -8,6 +9,9 @@ import { installOnce } from './lock.js';
 import { cache } from './paths.js';
 
 const bunVersion = '1.5.0';
+const denoVersion = '2.9.6';
+const pnpmVersion = '12.31.0';
+const workerdVersion = '1.20261217.1';
 const newestNodeVersion = '26.10.0';
 
 /** Debian's Node for Arm is too old to have the compiler that V8 uses today. */
@@ -39,10 +43,26 @@ function unpackNpmPackage({ name, version, integrity }) {
 }
 
 /** The path of Bun, which runs JavaScriptCore, the engine of Safari. */
-export async function bunProgram() {
+export async function bunProgram(version = bunVersion) {
   const processor = process.arch === 'arm64' ? 'aarch64' : process.arch;
   const name = `@oven/bun-${process.platform}-${processor}`;
-  return join(await unpackNpmPackage({ name, version: bunVersion }), 'bin/bun');
+  return join(await unpackNpmPackage({ name, version }), 'bin/bun');
+}
+
+export async function denoProgram() {
+  const name = `@deno/${process.platform}-${process.arch}${process.platform === 'linux' ? '-glibc' : ''}`;
+  return join(await unpackNpmPackage({ name, version: denoVersion }), 'deno');
+}
+
+/** The path of workerd, which runs Cloudflare Workers. */
+export async function workerdProgram() {
+  const name = `@cloudflare/workerd-${process.platform}-${process.arch.replace('x64', '64')}`;
+  return join(await unpackNpmPackage({ name, version: workerdVersion }), 'bin/workerd');
+}
+
+export async function pnpmProgram() {
+  const name = `@pnpm/exe.${process.platform}-${process.arch}`;
+  return join(await unpackNpmPackage({ name, version: pnpmVersion }), 'pnpm');
 }
 
 /** The path of the newest Node that this project is tested on. */

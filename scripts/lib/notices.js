@@ -1,8 +1,20 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { root } from './paths.js';
+import { manifest, root } from './paths.js';
 import { libraries, sourcesFolder } from './sources.js';
 import { emscriptenSetting } from './toolchain.js';
+
+const credits = `${manifest.name} ${manifest.version}, under ${manifest.license}.
+Its WebAssembly holds parts of XNNPACK, Emscripten, musl and compiler-rt.
+Their copyright notices and licences are in dist/THIRD_PARTY_NOTICES.txt of that package.`;
+
+/** The first lines of each script and module, in the form that most minifiers keep. */
+export const licenceBanner = `/*! @license ${credits.replaceAll('\n', '\n * ')} */`;
+
+/** What travels with each copy of a binary. XNNPACK's licence asks for its whole text. */
+export async function binaryNotice() {
+  return `${credits}\n\n${readFileSync(join(await sourcesFolder(), 'xnnpack/LICENSE'))}`;
+}
 
 /** Homebrew keeps Emscripten in a folder named libexec, and moves its licence up beside that. */
 export function emscriptenLicence(emscriptenRoot) {

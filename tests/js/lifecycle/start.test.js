@@ -63,6 +63,31 @@ for (const order of [
   });
 }
 
+test('a later import of tfjs-backend-wasm, whole or as a custom build, breaks no op', async () => {
+  async function scenario(tf, ours, theirPackage, isCustom) {
+    await import(ours);
+    await tf.setBackend('wasm');
+    const kernelFunc = ({ inputs }) => inputs.x;
+    tf.registerKernel({ kernelName: 'Mine', backendName: 'wasm', kernelFunc });
+    const before = new Set(tf.getKernelsForBackend('wasm'));
+    const x = tf.tensor([1, 2]);
+    if (isCustom) {
+      tf.registerBackend('wasm', () => null);
+      await tf.registerKernel({ kernelName: 'Square', backendName: 'wasm', kernelFunc });
+    } else await import(theirPackage);
+    const after = tf.getKernelsForBackend('wasm');
+    return [
+      after.length - before.size,
+      after.every((config) => before.has(config)),
+      tf.square(x).arraySync(),
+    ];
+  }
+  for (const isCustom of [false, true]) {
+    const { result } = await inFreshNode(scenario, [ours, theirPackage, isCustom]);
+    assert.deepEqual(result, [0, true, [1, 4]]);
+  }
+});
+
 test('leaves a tfjs-backend-wasm that has started alone, and says so', async () => {
   async function scenario(tf, theirPackage, ours) {
     const { BackendWasm } = await import(theirPackage);

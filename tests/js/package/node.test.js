@@ -3,9 +3,8 @@ import assert from 'node:assert/strict';
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { build, buildSync } from 'esbuild';
+import { buildSync } from 'esbuild';
 import { JSDOM } from 'jsdom';
-import { codeUnder } from '../support/doc-steps.js';
 import { appWithTarball, assertRan } from '../support/installed-app.js';
 import { checkout, execute, inFreshNode, runNode } from '../support/node-process.js';
 
@@ -54,34 +53,6 @@ for (const [type, module, moduleResolution] of [
     assertRan((await runNode(['out/typed.js'], { cwd })).result);
   });
 }
-
-test("the docs' step for edge runtimes starts where no code may be compiled", async () => {
-  // Such a runtime compiles an imported .wasm file ahead of time, and nothing after that.
-  const compiledImports = {
-    name: 'compiled-imports',
-    setup(bundler) {
-      bundler.onLoad({ filter: /\.wasm$/ }, ({ path }) => ({
-        contents: `import { readFileSync } from 'node:fs';
-          export default new WebAssembly.Module(readFileSync(${JSON.stringify(path)}));
-          WebAssembly.compile = () => Promise.reject(new WebAssembly.CompileError('not allowed'));`,
-      }));
-    },
-  };
-  const contents = `${codeUnder('docs/bundlers.md', 'Edge runtimes', 'js')}
-    import './page-external.js';
-    console.log(JSON.stringify(await globalThis.report));`;
-  await build({
-    stdin: { contents, resolveDir: app },
-    bundle: true,
-    format: 'esm',
-    external: ['node:fs', '@tensorflow/tfjs-core'],
-    plugins: [compiledImports],
-    outfile: join(app, 'edge.js'),
-  });
-  const { result } = await runNode(['edge.js'], inApp);
-  assertRan(result, { threads: 1 });
-  assert.equal(result.variant, 'simd128');
-});
 
 test('registers onto a given tf, and imports no other', async () => {
   async function scenario(tf, bundle) {

@@ -21,5 +21,7 @@ export const count: () => string = wasm.getThreadsCount;
 export const scaled: (x: tf.Tensor, by: number) => tf.Tensor = wasm.jit(
   (x: tf.Tensor, by: number) => tf.mul(x, by),
 );
+export const options: wasm.JitOptions = { precision: 'int8' };
+export const memory = (): number[] => [tf.memory().heapBytes, tf.memory().numTensors];
 
 report(tf, wasm).then((result) => console.log(JSON.stringify(result)));
