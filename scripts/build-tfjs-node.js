@@ -1,25 +1,17 @@
 // Builds packages/tfjs-node. `npm pack ./packages/tfjs-node` runs this first.
-import { copyFileSync, readFileSync, rmSync } from 'node:fs';
+import { copyFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'esbuild';
-import { buildCodecs } from './lib/codecs.js';
+import { buildCodecs, codecsProject } from './lib/codecs.js';
 import { main, run } from './lib/commands.js';
-import { manifest, root } from './lib/paths.js';
+import { withLock } from './lib/lock.js';
+import { filesIn, root } from './lib/paths.js';
+import { hashOf, unlessStamped } from './lib/stamp.js';
 
 const folder = join(root, 'packages/tfjs-node');
-const { dependencies } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
+const outdir = join(folder, 'dist');
 
-/** The package uses the backend's private hook. */
-function checkPinnedBackend() {
-  const { name, version } = manifest;
-  if (dependencies[name] !== version) {
-    throw new Error(`packages/tfjs-node/package.json must depend on exactly ${name}@${version}`);
-  }
-}
-
-await main(async () => {
-  checkPinnedBackend();
-  const outdir = join(folder, 'dist');
+async function buildPackage() {
   rmSync(outdir, { recursive: true, force: true });
   // One CommonJS file serves `import` too, so that no app starts two backends.
   await build({
@@ -36,4 +28,13 @@ await main(async () => {
   const emit = ['--noEmit', 'false', '--declaration', '--emitDeclarationOnly', '--outDir', outdir];
   run(process.execPath, [tsc, '--project', folder, ...emit, '--noCheck']);
   copyFileSync(join(root, 'LICENSE'), join(folder, 'LICENSE'));
-});
+}
+
+// Several tests pack at once, and none may empty the folder that another is reading.
+await main(() =>
+  withLock(join(root, 'build/tfjs-node'), () => {
+    const inputs = ['scripts', 'packages/tfjs-node/src', codecsProject].flatMap(filesIn);
+    const settings = ['package.json', 'packages/tfjs-node/tsconfig.json', 'LICENSE'];
+    return unlessStamped(join(outdir, '.inputs'), hashOf([...inputs, ...settings]), buildPackage);
+  }),
+);

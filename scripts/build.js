@@ -1,6 +1,5 @@
 // Usage: npm run build [-- --only relaxed,simd128] [--profile]
-import { createHash } from 'node:crypto';
-import { readFileSync, rmSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { binaryNames, buildBinaries } from './lib/binaries.js';
@@ -11,18 +10,14 @@ import { withLock } from './lib/lock.js';
 import { protobufNotice, writeNotices } from './lib/notices.js';
 import { buildOnnxRuntime } from './lib/onnxruntime.js';
 import { filesIn, root } from './lib/paths.js';
-import { unlessStamped } from './lib/stamp.js';
+import { hashOf, unlessStamped } from './lib/stamp.js';
 import { buildTypes } from './lib/types.js';
 
 const stamp = join(root, 'dist/.inputs');
 
 function hashOfInputs(options) {
   const files = ['src', 'js', 'cmake', 'scripts', 'packages/onnxruntime/src'].flatMap(filesIn);
-  const hash = createHash('sha256').update(JSON.stringify(options));
-  for (const file of [...files, 'CMakeLists.txt', 'package.json', 'tsconfig.json']) {
-    hash.update(file).update(readFileSync(join(root, file)));
-  }
-  return hash.digest('hex');
+  return hashOf([...files, 'CMakeLists.txt', 'package.json', 'tsconfig.json'], options);
 }
 
 /** Enough to run from this checkout, and quick. */

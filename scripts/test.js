@@ -1,92 +1,128 @@
 // Usage: npm test [-- [--all] [--matrix] SUITE...], where a suite is a key of `suites` below.
 // --all adds the slow suites, and --matrix adds the C tests that carry that label.
 import { readdirSync } from 'node:fs';
-import { availableParallelism } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { runChecks } from './lib/checks.js';
-import { compile, configureTests } from './lib/cmake.js';
-import { main, run } from './lib/commands.js';
+import { chooseChecks } from './lib/checks.js';
+import { announce, main } from './lib/commands.js';
 import { newestNodeProgram, wideVectorsFlag } from './lib/engines.js';
+import { runJobs } from './lib/jobs.js';
 import { root } from './lib/paths.js';
 import { kernelTestFiles, kernelTestFolders, testFiles } from './lib/test-files.js';
-import { nodeWithRelaxedSimd, toolchainEnvironment } from './lib/toolchain.js';
+import { nodeWithRelaxedSimd } from './lib/toolchain.js';
 
-/** These run only when they are named, or with --all. */
+/** These run only when they are named, or with --all. They start first, the longest at the top. */
 const slowSuites = [
-  'c-simd128',
-  'eager',
-  'split',
-  'newest-node',
-  'wide',
-  'arm64',
-  'bun',
   'git-install',
+  'arm64',
   'libraries',
   'tfjs-node',
   'codecs',
+  'c-simd128',
+  'bun',
+  'wide',
+  'eager',
+  'newest-node',
 ];
 
-const onStdout = { stdio: 'inherit' };
+/** These test the runtime, whose code is the same for both instruction sets. */
+const cRuntimeTests = '^(fuzz|allocations|replay|head_start|program_traces|repeated_traces)';
 
-async function runCTests(instructions, withMatrix) {
-  const folder = await configureTests(instructions);
-  await compile(folder, ['all']);
-  const args = ['--test-dir', folder, '--output-on-failure', '--no-tests=error'];
-  if (!withMatrix) args.push('-LE', 'matrix');
-  const env = await toolchainEnvironment();
-  run('ctest', [...args, '--parallel', availableParallelism()], { ...onStdout, env });
+function cTests(instructions, withMatrix, ...filters) {
+  if (!withMatrix) filters.push('-LE', 'matrix');
+  return [{ command: [process.execPath, 'scripts/test-c.js', instructions, ...filters] }];
 }
 
-function runJsTests([node, ...flags], files, variables) {
-  const args = [...flags, '--test', '--test-reporter=spec', ...files];
-  run(node, args, { ...onStdout, env: { ...process.env, ...variables } });
+const testFlags = ['--test', '--test-reporter=spec'];
+
+/** One job for each file. tests/js/support/settings.js reads the variables. */
+function jsTests(node, files, variables) {
+  return files.map((file) => ({ file, command: [...node, ...testFlags, file], variables }));
 }
 
-/** Runs the kernel tests under settings that tests/js/support/settings.js reads. */
-async function runKernelTests(TFX_VARIANT, settings) {
-  const node = TFX_VARIANT === 'relaxed-simd' ? await nodeWithRelaxedSimd() : [process.execPath];
-  // Node leaves one core idle by default, which on two cores doubles the time.
-  const concurrency = `--test-concurrency=${availableParallelism()}`;
-  runJsTests([...node, concurrency], kernelTestFiles(), { TFX_VARIANT, ...settings });
-}
+const withRelaxedSimd = async (files, variables) =>
+  jsTests(await nodeWithRelaxedSimd(), files, { TFX_VARIANT: 'relaxed-simd', ...variables });
+
+/** What a setting changes if it changes when work runs, and not how a kernel computes. */
+const programTestFiles = () => [
+  ...testFiles('tests/js/runtime'),
+  ...testFiles('tests/js/models'),
+  'tests/js/planner/random-programs.test.js',
+  'tests/js/kernels/conformance.test.js',
+];
 
 /** `lifecycle` and `simd128` run the same files on the Node that runs this script. */
-async function runOnNewestNode() {
+async function onNewestNode() {
   const node = await newestNodeProgram();
   const files = [...testFiles('tests/js/lifecycle'), 'tests/js/runtime/faults.test.js'];
-  runJsTests([node], files, { PATH: dirname(node) + delimiter + process.env.PATH });
+  return jsTests([node], files, { PATH: dirname(node) + delimiter + process.env.PATH });
 }
 
 /** V8 joins vectors only in optimised code, which small tests would otherwise never reach. */
-async function runWithWideVectors() {
+async function withWideVectors() {
   const node = [await newestNodeProgram(), wideVectorsFlag, '--no-liftoff'];
-  const concurrency = `--test-concurrency=${availableParallelism()}`;
-  runJsTests([...node, concurrency], kernelTestFiles(), { TFX_WIDE: '1' });
+  return jsTests(node, kernelTestFiles(), { TFX_WIDE: '1' });
 }
+
+/** One job, as each of these files may take gigabytes. */
+const underPressure = () => [
+  {
+    command: [
+      process.execPath,
+      '--test-concurrency=1',
+      ...testFlags,
+      ...testFiles('tests/js/pressure'),
+    ],
+  },
+];
 
 /** Each other folder in tests/js is a suite that runs once. */
 const folderSuites = readdirSync(join(root, 'tests/js'), { withFileTypes: true })
   .filter((entry) => entry.isDirectory() && ![...kernelTestFolders, 'support'].includes(entry.name))
-  .map(({ name }) => [name, () => runJsTests([process.execPath], testFiles(`tests/js/${name}`))]);
+  .map(({ name }) => [name, () => jsTests([process.execPath], testFiles(`tests/js/${name}`))]);
 
+/** Each suite gives its jobs. The short jobs come last, so that no core waits at the end. */
 const suites = (withMatrix) => ({
-  'c-relaxed': () => runCTests('relaxed', withMatrix),
-  'c-simd128': () => runCTests('simd128', withMatrix),
-  relaxed: () => runKernelTests('relaxed-simd'),
-  simd128: () => runKernelTests('simd128'),
-  threads: () => runKernelTests('relaxed-simd', { TFX_THREADS: '2' }),
-  eager: () => runKernelTests('relaxed-simd', { TFX_DEFER: '0' }),
-  split: () => runKernelTests('simd128', { TFX_THREADS: '2', TFX_SPLIT: '1' }),
-  'newest-node': runOnNewestNode,
-  wide: runWithWideVectors,
+  'c-relaxed': () => cTests('relaxed', withMatrix),
+  'c-simd128': () => cTests('simd128', withMatrix, '-E', cRuntimeTests),
   ...Object.fromEntries(folderSuites),
+  pressure: underPressure,
+  'newest-node': onNewestNode,
+  wide: withWideVectors,
+  threads: () => withRelaxedSimd(programTestFiles(), { TFX_THREADS: '2' }),
+  eager: () => withRelaxedSimd(programTestFiles(), { TFX_DEFER: '0' }),
+  relaxed: () => withRelaxedSimd(kernelTestFiles()),
+  simd128: () =>
+    jsTests([process.execPath], kernelTestFiles(), {
+      TFX_VARIANT: 'simd128',
+      TFX_THREADS: '2',
+      TFX_SPLIT: '1',
+    }),
 });
 
-await main(() => {
+function report(names, ended) {
+  for (const name of names) {
+    const seconds = ended.reduce((sum, job) => sum + (job.suite === name ? job.seconds : 0), 0);
+    announce(`The jobs of ${name} took ${Math.round(seconds)} s`);
+  }
+  const failed = ended.filter((job) => !job.hasPassed).map((job) => job.title);
+  if (failed.length > 0) throw new Error(`these failed:\n${failed.join('\n')}`);
+  announce(`Passed: ${names.join(', ')}`);
+}
+
+await main(async () => {
   const { values, positionals } = parseArgs({
     options: { all: { type: 'boolean' }, matrix: { type: 'boolean' } },
     allowPositionals: true,
   });
-  return runChecks(suites(values.matrix), positionals, values.all ? [] : slowSuites);
+  const all = suites(values.matrix);
+  const inOrder = [...new Set([...slowSuites, ...Object.keys(all)])];
+  const names = chooseChecks(inOrder, positionals, values.all ? [] : slowSuites);
+  const jobs = [];
+  for (const suite of names) {
+    for (const job of await all[suite]()) {
+      jobs.push({ ...job, suite, title: job.file ? `${suite}, ${job.file}` : suite });
+    }
+  }
+  report(names, await runJobs(jobs));
 });

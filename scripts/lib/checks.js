@@ -14,12 +14,16 @@ async function passes(name, check) {
   }
 }
 
-/** Runs the checks asked for, or else all but the optional ones, and goes on past a failure. */
-export async function runChecks(checks, asked, optional = []) {
-  const all = Object.keys(checks);
+/** The names asked for, or else all but the optional ones. */
+export function chooseChecks(all, asked, optional = []) {
   const unknown = asked.find((name) => !all.includes(name));
   if (unknown) throw new Error(`there is no '${unknown}': choose from ${all.join(', ')}`);
-  const names = asked.length > 0 ? asked : all.filter((name) => !optional.includes(name));
+  return asked.length > 0 ? asked : all.filter((name) => !optional.includes(name));
+}
+
+/** Runs the checks asked for, or else all, and goes on past a failure. */
+export async function runChecks(checks, asked) {
+  const names = chooseChecks(Object.keys(checks), asked);
   const failed = [];
   for (const name of names) if (!(await passes(name, checks[name]))) failed.push(name);
   if (failed.length > 0) throw new Error(`these failed: ${failed.join(', ')}`);

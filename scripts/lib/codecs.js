@@ -1,5 +1,4 @@
 // The image codecs of packages/tfjs-node, which are a CMake project and a wasm module of their own.
-import { createHash } from 'node:crypto';
 import { copyFileSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { compile, configure } from './cmake.js';
@@ -8,6 +7,7 @@ import { installOnce } from './lock.js';
 import { writeNotices } from './notices.js';
 import { cache, filesIn, root } from './paths.js';
 import { codecLibraries, sourcesFolder } from './sources.js';
+import { hashOf } from './stamp.js';
 import { emscriptenSetting } from './toolchain.js';
 
 export const codecsProject = 'packages/tfjs-node/codecs';
@@ -28,14 +28,8 @@ async function compileModule() {
 async function cachedModule() {
   // The name of that folder says nothing of what it holds.
   if (process.env.TFX_SOURCES) return compileModule();
-  const hash = createHash('sha256');
-  hash
-    .update(await sourcesFolder(codecLibraries))
-    .update(await emscriptenSetting('EMSCRIPTEN_ROOT'));
-  for (const file of filesIn(codecsProject)) {
-    hash.update(file).update(readFileSync(join(root, file)));
-  }
-  const folder = join(cache, `codecs-${hash.digest('hex').slice(0, 16)}`);
+  const tools = [await sourcesFolder(codecLibraries), await emscriptenSetting('EMSCRIPTEN_ROOT')];
+  const folder = join(cache, `codecs-${hashOf(filesIn(codecsProject), tools).slice(0, 16)}`);
   await installOnce(folder, async () => {
     const module = await compileModule();
     mkdirSync(folder);

@@ -38,10 +38,24 @@ const binding = { TF_Version: 'xnnpack', isUsingGpuDevice: () => false };
 const readBinary = (name: string) =>
   readFileSync(require.resolve(`tfjs-backend-xnnpack/dist/xnnpack-${name}.wasm`));
 
+/** The backend is an optional peer, so that no package manager looks for its name in a registry. */
+function requireBackend() {
+  try {
+    require.resolve('tfjs-backend-xnnpack/register');
+  } catch (cause) {
+    throw new Error(
+      'tfjs-node-xnnpack needs tfjs-backend-xnnpack. Install its tarball, of the same version, in ' +
+        'the same project.',
+      { cause },
+    );
+  }
+  // An app may have a second tfjs-core, which the default entry point would load.
+  return require('tfjs-backend-xnnpack/register');
+}
+
 /** Registers and selects the backend, so that an op works as soon as this returns. */
 export function startBackend(): JitApi {
-  // An app may have a second tfjs-core, which the default entry point would load.
-  const api = require('tfjs-backend-xnnpack/register').registerOn(tf);
+  const api = requireBackend().registerOn(tf);
   const internals: Internals = api.BackendWasm[Symbol.for('tfjs-backend-xnnpack.internals')];
   const start = () => Object.assign(internals.startSync(readBinary), { binding });
   // tfjs's engine outlives its modules under jest.resetModules, and still has the backend then.

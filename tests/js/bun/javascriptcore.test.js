@@ -1,10 +1,9 @@
-// The kernel tests on JavaScriptCore, the engine of Safari, through Bun's own test runner.
+// JavaScriptCore, the engine of Safari, through Bun's own test runner.
 import assert from 'node:assert/strict';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { bunProgram } from '../../../scripts/lib/engines.js';
-import { kernelTestFiles } from '../../../scripts/lib/test-files.js';
 import { checkout, execute } from '../support/node-process.js';
 
 const bun = await bunProgram();
@@ -19,10 +18,34 @@ async function assertPasses(file, settings) {
 
 const options = { concurrency: availableParallelism() };
 
+/** What another engine can change: the vector loops that it compiles, its traps and its event loop. */
+const files = {
+  kernels: [
+    'accuracy',
+    'conv',
+    'elementwise',
+    'fft',
+    'int8',
+    'layout',
+    'matmul',
+    'pool',
+    'pruned',
+    'reduce',
+    'resize',
+    'streamed',
+  ],
+  planner: ['attention', 'norms'],
+  runtime: ['faults', 'reads', 'size-limits'],
+  models: ['models'],
+};
+
 // Safari has no relaxed SIMD, so this is the binary that its users get.
 describe('SIMD128 on one thread', options, () => {
-  for (const file of kernelTestFiles())
-    test(file, () => assertPasses(file, { TFX_VARIANT: 'simd128' }));
+  for (const [folder, names] of Object.entries(files)) {
+    for (const file of names.map((name) => `tests/js/${folder}/${name}.test.js`)) {
+      test(file, () => assertPasses(file, { TFX_VARIANT: 'simd128' }));
+    }
+  }
 });
 
 describe("tfjs-core's specs", options, () => {

@@ -20,6 +20,25 @@ after(() => chromium.close());
 const policy = (scripts) => ({ 'Content-Security-Policy': `${scripts}; worker-src 'self'` });
 const strictPolicy = policy("script-src 'self' 'wasm-unsafe-eval'");
 
+const filesBelow = (folder) =>
+  readdirSync(folder, { recursive: true })
+    .filter((file) => /\.(js|wasm)$/.test(file))
+    .map((file) => readFileSync(join(folder, file), 'latin1'));
+
+/** Checks that a bundle has two binaries, each in a file that also has XNNPACK's licence. */
+function assertCarriesTwoBinaries(folder) {
+  const counts = filesBelow(folder).map((text) => {
+    const count = text.match(/AGFzbQ[\w+/]{1000}|^\0asm/g)?.length ?? 0;
+    if (count > 0)
+      assert.ok(/For XNNPACK software.*Copyright 2019 Google/s.test(text), 'no licence');
+    return count;
+  });
+  assert.equal(
+    counts.reduce((sum, count) => sum + count),
+    2,
+  );
+}
+
 /** Writes NAME/index.html, and returns the folder. */
 function site(name, ...tags) {
   const folder = join(app, name);
@@ -64,6 +83,7 @@ test('esbuild, with threads on an isolated page', async (t) => {
 test('esbuild, as a minified IIFE', async (t) => {
   const folder = await bundle(site('iife', classic('page.js')), ['page.js'], { minify: true });
   assertRan(await visitSite(t, folder, isolationHeaders), { threads: 2 });
+  assertCarriesTwoBinaries(folder);
 });
 
 for (const entry of ['page.js', 'page-external.js']) {
@@ -71,6 +91,7 @@ for (const entry of ['page.js', 'page-external.js']) {
     const root = site(`vite-${entry}`, moduleTag(`../${entry}`));
     await vite.build({ root, logLevel: 'error' });
     assertRan(await visitSite(t, join(root, 'dist'), isolationHeaders), { threads: 2 });
+    assertCarriesTwoBinaries(join(root, 'dist'));
   });
 
   test(`webpack builds ${entry}`, async (t) => {
@@ -85,8 +106,16 @@ for (const entry of ['page.js', 'page-external.js']) {
     });
     assert.equal(stats.toString('errors-warnings'), 'webpack compiled successfully');
     assertRan(await visitSite(t, path, isolationHeaders), { threads: 2 });
+    assertCarriesTwoBinaries(path);
   });
 }
+
+test('a worker that Vite builds with its defaults', async (t) => {
+  const root = site('vite-worker', moduleTag('../page-with-worker.js'));
+  await vite.build({ root, logLevel: 'error' });
+  assertRan(await visitSite(t, join(root, 'dist'), isolationHeaders), { threads: 2 });
+  assertCarriesTwoBinaries(join(root, 'dist'));
+});
 
 async function visitDevServer(t, entry, options) {
   const server = await vite.createServer({

@@ -82,14 +82,23 @@ test('runs under jsdom, where an error keeps its cause', async (t) => {
   assert.throws(() => window.eval('tf.gather(tf.range(0, 20), [25]).dataSync()'), /\b25\b/);
 });
 
-test('each script names its version and its licences', () => {
+test('each script and module names its version and its licences', () => {
   const { version } = JSON.parse(installedFile('package.json'));
-  for (const script of ['xnnpack.min.js', 'wasm.js', 'wasm.min.js']) {
-    const [banner] = installedFile(`dist/tf-backend-${script}`).match(/^\/\*!.*?\*\//s);
+  const scripts = ['xnnpack.min', 'wasm', 'wasm.min'].map((end) => `tf-backend-${end}.js`);
+  const modules = ['index', 'external', 'register'].flatMap((entry) => [
+    `${entry}.js`,
+    `${entry}.cjs`,
+  ]);
+  for (const script of [...scripts, ...modules]) {
+    const [banner] = installedFile(`dist/${script}`).match(/^\/\*!.*?\*\//s);
     for (const fact of [version, 'Apache-2.0', 'XNNPACK', 'THIRD_PARTY_NOTICES.txt']) {
       assert.ok(banner.includes(fact), `${script} lacks ${fact}`);
     }
   }
+});
+
+test('its `prepare` script succeeds where the tarball is unpacked', async () => {
+  await execute('npm', ['run', 'prepare'], { cwd: join(app, 'node_modules', name) });
 });
 
 test('the tarball has no dependencies, and has the licences of what it links', () => {
