@@ -8,7 +8,7 @@ import { configureTests } from './lib/cmake.js';
 import { codecsProject, configureCodecs } from './lib/codecs.js';
 import { main, run } from './lib/commands.js';
 import { generateSources } from './lib/generate.js';
-import { checkIncludes } from './lib/layers.js';
+import { checkLayers } from './lib/layers.js';
 import { filesIn, root } from './lib/paths.js';
 import { publishingChecks } from './lib/publishing.js';
 import { emscriptenSetting } from './lib/toolchain.js';
@@ -51,7 +51,7 @@ const checks = {
   'tsc-onnxruntime': () => run('npx', ['tsc', '--project', 'packages/onnxruntime']),
   'clang-format': () => run('clang-format', ['--dry-run', '--Werror', ...cFiles]),
   'clang-tidy': tidy,
-  includes: checkIncludes,
+  layers: checkLayers,
   ...publishingChecks,
 };
 
