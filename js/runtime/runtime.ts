@@ -292,7 +292,7 @@ export class Runtime {
 
   private error(status?: Status): Error {
     const { buffer } = this.instance.memory;
-    const [message, ...values] = new Int32Array(buffer, this.wasm.tfx_error() >>> 0, 5);
+    const [message, ...values] = new Int32Array(buffer, this.wasm.tfx_error() >>> 0, 6);
     const cause = this.text(message >>> 0).replace(/%d/g, () => String(values.shift()));
     return new Error(status === Status.outOfMemory ? cause + this.afterFailedWork() : cause);
   }

@@ -9,7 +9,7 @@ const core = ['generated', 'loader', 'runtime', 'ops', 'graph'];
 /** The two ways in, each from the bottom up. Neither may import the other. */
 const waysIn = [
   [...core, 'onnx'],
-  [...core, '@tensorflow', 'tfjs', 'gradients', 'jit', 'int8'],
+  [...core, '@tensorflow', 'gradients', 'tfjs', 'jit', 'int8'],
 ];
 
 /** src/backend.h, the public header, is in no folder and so lies below them all. */
