@@ -17,6 +17,7 @@ const suites = {
   threads: 'two threads beside one, on idle and on busy cores',
   deferral: 'deferred execution on and off',
   waits: "the event loop's longest wait during a read, and the cost of yielding",
+  server: '32 clients with photos, beside the same requests one by one',
   pixels: "fromPixels and draw beside the browser's own calls, and beside another built copy",
   start: 'import to first result, and download sizes',
   engines: 'whole models in Firefox, on JavaScriptCore and on V8 with bounds checks',

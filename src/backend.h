@@ -124,7 +124,8 @@ typedef enum {
   TFX_PEAK_TENSOR_BYTES, /* Since it was last asked for. */
   TFX_CACHE_BYTES,
   TFX_PENDING_OPS,
-  TFX_BACKLOG_TURNS /* How often the caller has queued more and advanced since the oldest work. */
+  TFX_LONGEST_RANGE, /* In estimated cycles, of the plans made since it was last asked for. */
+  TFX_BACKLOG_TURNS  /* How often the caller has queued more and advanced since the oldest work. */
 } TfxStatistic;
 
 uint32_t TFX_EXPORT(tfx_statistic)(TfxStatistic statistic);

@@ -34,7 +34,7 @@ static struct {
 
 /* These change only while no range is running or left to take. */
 static PoolJob* present;
-static size_t stage;
+static size_t stage, stage_round;
 
 static void deal_ranges(size_t ranges, size_t thread) {
   unfinished_ranges = ranges;
@@ -54,14 +54,15 @@ static void deal_ranges(size_t ranges, size_t thread) {
 /* Returns whether another stage has been released. */
 static bool end_stage(size_t thread) {
   stage++;
+  stage_round = 0;
   if (--unfinished_stages != 0) return true;
   if (thread != 0) threads_wake();
   return false;
 }
 
-static void start_stage(size_t thread) {
+static void start_round(size_t thread) {
   do {
-    const size_t ranges = present->count_ranges(present->context, stage);
+    const size_t ranges = present->count_ranges(present->context, stage, stage_round);
     if (ranges == 0) continue;
     deal_ranges(ranges, thread);
     return;
@@ -89,8 +90,10 @@ static bool take_any(size_t thread, size_t* range) {
 
 /* The stage cannot end while this range is unfinished, so `present` and `stage` hold still. */
 static uint32_t run_range(size_t range, size_t thread) {
-  const uint32_t cycles = present->run_range(present->context, stage, range, thread);
-  if (--unfinished_ranges == 0 && end_stage(thread)) start_stage(thread);
+  const uint32_t cycles = present->run_range(present->context, stage, stage_round, range, thread);
+  if (--unfinished_ranges != 0) return cycles;
+  stage_round++;
+  start_round(thread);
   return cycles;
 }
 
@@ -128,6 +131,7 @@ static void suspend(void) {
     if (job->untaken_ranges != 0 && job->untaken_ranges == unfinished_ranges) break;
     threads_wait_briefly(seen);
   }
+  job->round = stage_round;
   job->unfinished_stages = atomic_exchange(&unfinished_stages, 0);
   suspending = false;
 }
@@ -138,6 +142,7 @@ static void make_present(PoolJob* job) {
   present = job;
   if (job->threads > 1) share_count = job->threads;
   stage = job->end_stage - job->unfinished_stages;
+  stage_round = job->round;
   if (job->unfinished_stages == 0) return;
   unfinished_stages = job->unfinished_stages;
   unfinished_ranges = job->untaken_ranges;
@@ -154,7 +159,7 @@ void pool_release(PoolJob* job, size_t first_stage, size_t end_stage) {
   if (first_stage != job->end_stage) stage = first_stage;
   job->end_stage = end_stage;
   const size_t count = end_stage - first_stage;
-  if (count != 0 && atomic_fetch_add(&unfinished_stages, count) == 0) start_stage(0);
+  if (count != 0 && atomic_fetch_add(&unfinished_stages, count) == 0) start_round(0);
 }
 
 bool pool_work(PoolJob* job, uint32_t* cycles) {
@@ -186,5 +191,5 @@ void pool_cancel(PoolJob* job) {
     if (unfinished_stages != 0) suspend();
     present = NULL;
   }
-  job->unfinished_stages = 0;
+  job->unfinished_stages = job->round = 0;
 }

@@ -1,6 +1,6 @@
 /* The thread pool. It runs one job at a time: a sequence of stages, each cut into ranges that any
- * thread may take. A stage starts when the one before it is complete. A call about another job
- * first suspends the present one, between two ranges.
+ * thread may take. A stage may have several rounds of them. A round starts when the one before it
+ * is complete. A call about another job first suspends the present one, between two ranges.
  *
  * The thread that completes a stage starts the next, so the workers go on while the caller is away.
  * With one thread, the same code lets the caller pause between two ranges. */
@@ -15,17 +15,18 @@ enum { MOST_THREADS = 64, MOST_RANGES = 0xFFFF };
 #define UNLIMITED_CYCLES UINT32_MAX
 
 typedef struct {
-  /* Called as a stage starts. Zero ranges skip it. */
-  size_t (*count_ranges)(const void* context, size_t stage);
+  /* Called before each round of a stage. Zero ranges end the stage. */
+  size_t (*count_ranges)(const void* context, size_t stage, size_t round);
   /* Returns roughly how many cycles the range took. No two running ranges share `thread`. */
-  uint32_t (*run_range)(const void* context, size_t stage, size_t range, size_t thread);
+  uint32_t (*run_range)(const void* context, size_t stage, size_t round, size_t range,
+                        size_t thread);
   const void* context;
   size_t threads; /* One, or all that the engine has. */
 
   /* The rest is the pool's, and starts as zeros. */
   size_t end_stage; /* Of those released. */
-  /* While it is suspended: the stages left, and the ranges of the first that nobody has taken. */
-  uint32_t unfinished_stages, untaken_ranges, untaken_shares[MOST_THREADS + 1];
+  /* While it is suspended: the stages left, the round, and its ranges that nobody has taken. */
+  uint32_t unfinished_stages, round, untaken_ranges, untaken_shares[MOST_THREADS + 1];
 } PoolJob;
 
 /* These are for the calling thread. */

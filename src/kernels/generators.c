@@ -47,16 +47,16 @@ static void truncated_range(const Task* task, size_t begin, size_t end) {
   (void)begin, (void)end;
   const RangeParams range = *PARAMS(task->node, RangeParams);
   uint32_t* out = output_data(task, 0);
-  out[0] = wrapped(range.start);
-  for (size_t i = 1; i < task->node->outputs->size; i++)
-    out[i] = wrapped((int32_t)out[i - 1] + range.step);
+  const Interval part = round_part(task, task->node->outputs->size);
+  for (size_t i = part.begin; i < part.end; i++)
+    out[i] = wrapped(i == 0 ? range.start : (int32_t)out[i - 1] + range.step);
 }
 
 void range_prepare(StepBuilder* step, const Node* node) {
   const Operand* out = node->outputs;
   const double stride = PARAMS(node, RangeParams)->step;
   if (out->dtype == TFX_INT32 && stride != trunc(stride)) {
-    step_add_serial(step, truncated_range, NULL, 16 * (uint64_t)out->size);
+    step_add_rounds(step, truncated_range, NULL, 1, 16 * (uint64_t)out->size);
   } else {
     step_add(step, out->dtype == TFX_INT32 ? int_range : float_range, NULL, out->size, 1);
   }

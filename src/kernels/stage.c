@@ -14,6 +14,8 @@ enum {
 /* Where the ranges of a tapered share start, in eighths of it. */
 static const uint8_t tapered_starts[COARSE_RANGES_PER_THREAD] = {0, 5, 6, 7};
 
+static uint32_t longest_range;
+
 static size_t ranges_for_threads(size_t items, double cycles, size_t most, const Engine* engine) {
   const size_t threads = engine->threads;
   most = min_size(most, items);
@@ -39,9 +41,17 @@ void stage_split(Stage* stage, uint64_t item_cycles, bool coarse, const Engine* 
   stage->ranges = min_size(min_size(ranges, stage->items), MOST_RANGES);
   const double each = cycles / (double)stage->ranges;
   stage->range_cycles = each < INT32_MAX ? (uint32_t)each : INT32_MAX;
+  longest_range = max_size(longest_range, stage->range_cycles);
 }
 
-size_t stage_ranges(const Stage* stage, void* const* addresses) {
+uint32_t stages_take_longest_range(void) {
+  const uint32_t cycles = longest_range;
+  longest_range = 0;
+  return cycles;
+}
+
+size_t stage_ranges(const Stage* stage, size_t round, void* const* addresses) {
+  if (round == stage->rounds) return 0;
   const Condition* condition = &stage->condition;
   if (condition->flag.slot == NO_SLOT) return stage->ranges;
   const Flag* flag = buffer_data(&(Task){.addresses = addresses}, condition->flag);
@@ -57,9 +67,11 @@ static size_t range_start(const Stage* stage, size_t range) {
   return (size_t)((items * part + parts / 2) / parts);
 }
 
-void stage_run(const Stage* stage, size_t range, void* const* addresses, size_t thread) {
+void stage_run(const Stage* stage, size_t round, size_t range, void* const* addresses,
+               size_t thread) {
   const bool whole = stage->ranges == 1;
   const size_t begin = whole ? 0 : range_start(stage, range);
   const size_t end = whole ? stage->items : range_start(stage, range + 1);
-  if (begin != end) stage->run(&(Task){stage->node, stage->args, addresses, thread}, begin, end);
+  const Task task = {stage->node, stage->args, addresses, thread, round, stage->rounds};
+  if (begin != end) stage->run(&task, begin, end);
 }

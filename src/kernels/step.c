@@ -43,6 +43,7 @@ static void add_stage(StepBuilder* step, Stage stage, uint64_t item_cycles, bool
   if (stages == NULL) return;
   step->stages = stages;
   stage.node = step->node;
+  stage.rounds = max_size(stage.rounds, 1);
   stage.condition = step->condition;
   stage_split(&stage, item_cycles, coarse, step->engine);
   stages[step->stage_count++] = stage;
@@ -56,6 +57,24 @@ void step_add(StepBuilder* step, RangeFunction* run, const void* args, size_t it
 void step_add_coarse(StepBuilder* step, RangeFunction* run, const void* args, size_t items,
                      uint64_t item_cycles) {
   add_stage(step, (Stage){.run = run, .args = args, .items = items}, item_cycles, true);
+}
+
+/* Tests split every op, and so also meet the seams between parts on small inputs. */
+size_t step_parts(const StepBuilder* step, uint64_t cycles) {
+  const uint64_t parts = 1 + cycles / LONGEST_RANGE_CYCLES + (step->engine->split_every_op ? 2 : 0);
+  return parts < INT32_MAX ? (size_t)parts : INT32_MAX;
+}
+
+void step_repeat(StepBuilder* step, RangeFunction* run, const void* args, size_t items,
+                 size_t rounds, uint64_t cycles) {
+  add_stage(step, (Stage){.run = run, .args = args, .items = items, .rounds = rounds}, cycles,
+            false);
+}
+
+void step_add_rounds(StepBuilder* step, RangeFunction* run, const void* args, size_t items,
+                     uint64_t item_cycles) {
+  const size_t rounds = step_parts(step, item_cycles);
+  step_repeat(step, run, args, items, rounds, item_cycles / rounds);
 }
 
 void step_add_serial(StepBuilder* step, RangeFunction* run, const void* args, uint64_t cycles) {

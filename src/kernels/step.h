@@ -88,7 +88,20 @@ void step_add(StepBuilder* step, RangeFunction* run, const void* args, size_t it
 void step_add_coarse(StepBuilder* step, RangeFunction* run, const void* args, size_t items,
                      uint64_t item_cycles);
 
-/* Adds a stage of one item. */
+/* Into how many parts work of this length must be cut, so that a read can pause between them. */
+size_t step_parts(const StepBuilder* step, uint64_t cycles);
+
+/* Adds a stage whose items may be long, and have to be worked through in order. It runs once for
+ * each of step_parts(item_cycles) rounds, and each item does its round_part and keeps its state in
+ * a buffer. The stage's condition is looked at before each round. */
+void step_add_rounds(StepBuilder* step, RangeFunction* run, const void* args, size_t items,
+                     uint64_t item_cycles);
+
+/* The same with a given number of rounds, and the cycles of an item in one of them. */
+void step_repeat(StepBuilder* step, RangeFunction* run, const void* args, size_t items,
+                 size_t rounds, uint64_t cycles);
+
+/* Adds a stage of one short item. */
 void step_add_serial(StepBuilder* step, RangeFunction* run, const void* args, uint64_t cycles);
 
 /* Adds a stage that sets bytes to zero. */

@@ -8,7 +8,26 @@ typedef struct {
   const void* args;       /* What the kernel's prepare decided. */
   void* const* addresses; /* Of every slot, in this run. */
   size_t thread;          /* No two running tasks share it. */
+  size_t round, rounds;   /* See step_add_rounds. */
 } Task;
+
+typedef struct {
+  size_t begin, end;
+} Interval;
+
+/* One of `parts` nearly equal parts of `count` things. It may be empty. */
+static inline Interval part_of(size_t count, size_t part, size_t parts) {
+  if (parts == 1) return (Interval){0, count};
+  return (Interval){(uint64_t)count * part / parts, (uint64_t)count * (part + 1) / parts};
+}
+
+static inline Interval round_part(const Task* task, size_t count) {
+  return part_of(count, task->round, task->rounds);
+}
+
+static inline bool is_last_round(const Task* task) {
+  return task->round + 1 == task->rounds;
+}
 
 /* Computes items [begin, end) of a stage, on any thread, with 128 KB of stack. It cannot fail or
  * allocate, and writes only to its step's outputs and scratch, which start as garbage. */

@@ -10,7 +10,7 @@ static uint64_t usual_cycles(const Plan* plan, const PlanStep* step) {
     const Stage* stage = &plan->stages[index];
     if (stage->condition.if_set || plan->slots[stage->condition.flag.slot].role == PACKING_SLOT)
       continue;
-    cycles += (uint64_t)stage->ranges * stage->range_cycles;
+    cycles += (uint64_t)stage->rounds * stage->ranges * stage->range_cycles;
   }
   return cycles;
 }

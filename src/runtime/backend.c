@@ -220,6 +220,8 @@ uint32_t tfx_statistic(TfxStatistic statistic) {
       return cache_bytes();
     case TFX_PENDING_OPS:
       return executor_pending_ops();
+    case TFX_LONGEST_RANGE:
+      return stages_take_longest_range();
     case TFX_BACKLOG_TURNS:
       return turns_of_backlog();
   }

@@ -16,15 +16,16 @@ typedef struct {
   const Run* filler;
 } PackingHeader;
 
-static size_t count_ranges(const void* context, size_t stage) {
+static size_t count_ranges(const void* context, size_t stage, size_t round) {
   const Run* run = context;
-  return stage_ranges(&run->plan->stages[stage], run->addresses);
+  return stage_ranges(&run->plan->stages[stage], round, run->addresses);
 }
 
-static uint32_t run_range(const void* context, size_t index, size_t range, size_t thread) {
+static uint32_t run_range(const void* context, size_t index, size_t round, size_t range,
+                          size_t thread) {
   const Run* run = context;
   const Stage* stage = &run->plan->stages[index];
-  stage_run(stage, range, run->addresses, thread);
+  stage_run(stage, round, range, run->addresses, thread);
   return stage->range_cycles;
 }
 

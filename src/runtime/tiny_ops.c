@@ -21,8 +21,10 @@ static Status run_stages(const StepBuilder* step, void** addresses) {
   }
   for (size_t i = 0; i < step->stage_count; i++) {
     const Stage* stage = &step->stages[i];
-    const size_t ranges = stage_ranges(stage, addresses);
-    for (size_t range = 0; range < ranges; range++) stage_run(stage, range, addresses, 0);
+    for (size_t round = 0; stage_ranges(stage, round, addresses) != 0; round++) {
+      for (size_t range = 0; range < stage->ranges; range++)
+        stage_run(stage, round, range, addresses, 0);
+    }
   }
   return TFX_OK;
 }

@@ -2,6 +2,7 @@
 #include "kernels/conv/conv.h"
 
 #include "kernels/conv/border.h"
+#include "kernels/conv/huge_filter.h"
 #include "kernels/finite.h"
 #include "kernels/kernels.h"
 
@@ -66,6 +67,7 @@ void conv_take_path(StepBuilder* step, const Conv* conv) {
 void conv_prepare(StepBuilder* step, const Node* node) {
   /* A weight that the cache cannot keep is read, written and read again in each run. */
   enum { CYCLES_TO_PACK_AGAIN = 4 };
+  if (huge_filter_prepare(step, node)) return;
   const Operand *x = node->inputs, *out = node->outputs;
   Conv conv = {.window = window_of(node, x, out),
                .filter = &node->inputs[1],

@@ -10,6 +10,7 @@
 
 #include "base/memory.h"
 #include "kernels/conv/conv.h"
+#include "kernels/conv/huge_filter.h"
 #include "kernels/depthwise/pixels.h"
 #include "kernels/finite.h"
 #include "kernels/gemm/tiles.h"
@@ -394,6 +395,7 @@ static void prepare_block(StepBuilder* step, const Node* expand, const Node* nod
 }
 
 void depthwise_prepare(StepBuilder* step, const Node* node) {
+  if (huge_filter_prepare(step, node)) return;
   prepare_block(step, NULL, node, NULL);
 }
 

@@ -41,10 +41,19 @@ ALWAYS_INLINE void add_products(const float* a, const float* b, size_t count, fl
   for (; i < count; i++) sums[i] += a[i] * b[i];
 }
 
-static void spread_row(const Job* job, const float* dy, const float* filter_row, float* dx_row) {
+/* A round takes some of the row's outputs, or if those are too few, some of each one's taps. */
+static void spread_row(const Task* task, const float* dy, const float* filter_row, float* dx_row) {
+  const Job* job = task->args;
   const WindowAxis* width = &job->window.axes[WIDTH];
-  for (int32_t x = 0; x < width->out; x++, dy += job->channels) {
-    const TapRange taps = window_taps(width, x);
+  const bool cuts_taps = (size_t)width->out < task->rounds;
+  const Interval outs = cuts_taps ? (Interval){0, width->out} : round_part(task, width->out);
+  dy += outs.begin * job->channels;
+  for (int32_t x = outs.begin; x < (int32_t)outs.end; x++, dy += job->channels) {
+    TapRange taps = window_taps(width, x);
+    if (cuts_taps) {
+      const Interval part = round_part(task, taps.end - taps.begin);
+      taps = (TapRange){taps.begin + part.begin, taps.begin + part.end};
+    }
     for (int32_t tap = taps.begin; tap < taps.end; tap++) {
       const float* weights = filter_row + tap * job->channels;
       float* dx = dx_row + (window_origin(width, x) + tap * width->dilation) * job->inputs;
@@ -69,7 +78,7 @@ static void input_gradient_rows(const Task* task, size_t begin, size_t end) {
       if (reach < 0 || reach % height->stride != 0 || reach / height->stride >= height->out)
         continue;
       const size_t dy_row = row / height->in * height->out + reach / height->stride;
-      spread_row(job, dy + dy_row * width->out * job->channels,
+      spread_row(task, dy + dy_row * width->out * job->channels,
                  filter + (size_t)tap * width->size * job->channels,
                  dx + row * width->in * job->inputs);
     }
@@ -81,7 +90,7 @@ void depthwise_input_gradient_prepare(StepBuilder* step, const Node* node) {
   if (node->inputs[0].size == 0) return;
   const size_t rows = job.window.batch * job.window.axes[HEIGHT].in;
   const uint64_t cycles = (uint64_t)node->inputs[0].size * window_tap_count(&job.window) / LANES;
-  step_add(step, input_gradient_rows, STEP_KEEP(step, job), rows, cycles / rows + 1);
+  step_add_rounds(step, input_gradient_rows, STEP_KEEP(step, job), rows, cycles / rows + 1);
 }
 
 static void correlate_row(const Job* job, const float* x_row, const float* dy, int32_t tap,

@@ -42,8 +42,8 @@ ALWAYS_INLINE v128_t lerp_row(const void* image, TfxDtype dtype, size_t row, Tap
 }
 
 ALWAYS_INLINE void crop_row(const Node* node, const void* image, TfxDtype dtype, Tap y,
-                            const Tap* columns, float* to) {
-  const size_t width = node->outputs[0].dims[2], channels = node->outputs[0].dims[3];
+                            const Tap* columns, size_t width, float* to) {
+  const size_t channels = node->outputs[0].dims[3];
   const bool is_bilinear = PARAMS(node, CropAndResizeParams)->is_bilinear;
   const float outside = PARAMS(node, CropAndResizeParams)->outside;
   for (size_t column = 0; column < width; column++, to += channels) {
@@ -70,28 +70,30 @@ static void crop_rows(const Task* task, size_t begin, size_t end) {
   const Node* node = task->node;
   const Operand* images = &node->inputs[0];
   const Operand* out = &node->outputs[0];
-  const size_t height = out->dims[1], width = out->dims[2], row_size = dims_product(out, 2, 4);
+  const Interval part = round_part(task, out->dims[2]);
+  const size_t height = out->dims[1], width = part.end - part.begin,
+               row_size = dims_product(out, 2, 4);
   Tap* columns = thread_data(task, *(const ThreadBuffer*)task->args);
   for (size_t row = begin; row < end; row++) {
     const size_t box = row / height;
     const int32_t index = ((const int32_t*)input_data(task, 2))[box];
-    float* to = (float*)output_data(task, 0) + row * row_size;
+    float* to = (float*)output_data(task, 0) + row * row_size + part.begin * out->dims[3];
     if (index >= images->dims[0]) {
-      memset(to, 0, sizeof(float) * row_size);
+      memset(to, 0, sizeof(float) * width * out->dims[3]);
       continue;
     }
     if (row == begin || row % height == 0) {
       for (size_t column = 0; column < width; column++) {
-        columns[column] = tap_of(task, box, 2, column);
+        columns[column] = tap_of(task, box, 2, part.begin + column);
       }
     }
     const void* image = (const char*)input_data(task, 0) +
                         index * dims_product(images, 1, 4) * dtype_bytes(images->dtype);
     const Tap y = tap_of(task, box, 1, row % height);
     if (images->dtype == TFX_FLOAT32) {
-      crop_row(node, image, TFX_FLOAT32, y, columns, to);
+      crop_row(node, image, TFX_FLOAT32, y, columns, width, to);
     } else {
-      crop_row(node, image, images->dtype, y, columns, to);
+      crop_row(node, image, images->dtype, y, columns, width, to);
     }
   }
 }
@@ -116,5 +118,6 @@ void crop_and_resize_prepare(StepBuilder* step, const Node* node) {
   const Operand* out = &node->outputs[0];
   const ThreadBuffer columns = step_thread_scratch(step, sizeof(Tap) * (uint64_t)out->dims[2]);
   const uint64_t row_cycles = (uint64_t)out->dims[2] * (8 + (uint64_t)out->dims[3]);
-  step_add_coarse(step, crop_rows, STEP_KEEP(step, columns), dims_product(out, 0, 2), row_cycles);
+  (step_parts(step, row_cycles) > 1 ? step_add_rounds : step_add_coarse)(
+      step, crop_rows, STEP_KEEP(step, columns), dims_product(out, 0, 2), row_cycles);
 }

@@ -20,13 +20,14 @@ typedef struct {
   ThreadBuffer lines[2];
 } ResizeArgs;
 
-/* What the loops work with in one run. */
+/* What the loops work with in one round, which takes some of the resized image's columns. */
 typedef struct {
   void* source;
   float* resized;
   TfxDtype from, to;
   bool is_bilinear;
   size_t height, width, channels; /* Of the resized image. */
+  size_t row_length;              /* From one of its rows to the next. */
   size_t source_size;             /* Of one image. */
   const Sample *rows, *columns;
 } Resize;
@@ -40,13 +41,14 @@ static Status check_images(const Node* node, const Operand* source, const Operan
 }
 
 /* The division comes last, so that a position on the border of two pixels is exact. */
-static void sample_axis(Sample* samples, const ResizeParams* params, size_t from, size_t to,
-                        size_t stride) {
+static void sample_axis(const Task* task, Sample* samples, size_t from, size_t to, size_t stride) {
+  const ResizeParams* params = PARAMS(task->node, ResizeParams);
+  const Interval part = round_part(task, to);
   const bool aligns = params->align_corners && to > 1;
   const double last = from - 1;
   const double half = params->half_pixel_centers ? 0.5 : 0;
   COMPACT_LOOP
-  for (size_t index = 0; index < to; index++) {
+  for (size_t index = part.begin; index < part.end; index++) {
     double position = (index + half) * (from - aligns) / (to - aligns);
     if (params->is_bilinear) {
       position -= half;
@@ -62,10 +64,9 @@ static void sample_axis(Sample* samples, const ResizeParams* params, size_t from
 static void fill_samples(const Task* task, size_t begin, size_t end) {
   (void)begin, (void)end;
   const ResizeArgs* args = task->args;
-  const ResizeParams* params = PARAMS(task->node, ResizeParams);
   const int32_t *from = args->source->dims, *to = args->resized->dims;
-  sample_axis(buffer_data(task, args->rows), params, from[1], to[1], (size_t)from[2] * from[3]);
-  sample_axis(buffer_data(task, args->columns), params, from[2], to[2], from[3]);
+  sample_axis(task, buffer_data(task, args->rows), from[1], to[1], (size_t)from[2] * from[3]);
+  sample_axis(task, buffer_data(task, args->columns), from[2], to[2], from[3]);
 }
 
 /* Adds the stage that fills the samples, and returns the args of all stages. */
@@ -74,25 +75,27 @@ static const ResizeArgs* prepare_samples(StepBuilder* step, ResizeArgs args) {
   args.rows = step_scratch(step, height * sizeof(Sample));
   args.columns = step_scratch(step, width * sizeof(Sample));
   const ResizeArgs* kept = STEP_KEEP(step, args);
-  step_add_serial(step, fill_samples, kept, 16 * (height + width));
+  step_add_rounds(step, fill_samples, kept, 1, 16 * (height + width));
   return kept;
 }
 
-__attribute__((noinline)) static Resize resize_of(const Task* task) {
+__attribute__((noinline)) static Resize resize_of(const Task* task, bool takes_all_columns) {
   const ResizeArgs* args = task->args;
   const int32_t* dims = args->resized->dims;
+  const Interval columns = takes_all_columns ? (Interval){0, dims[2]} : round_part(task, dims[2]);
   return (Resize){
       .source = buffer_data(task, args->source->buffer),
-      .resized = buffer_data(task, args->resized->buffer),
+      .resized = (float*)buffer_data(task, args->resized->buffer) + columns.begin * dims[3],
       .from = args->source->dtype,
       .to = args->resized->dtype,
       .is_bilinear = PARAMS(task->node, ResizeParams)->is_bilinear,
       .height = dims[1],
-      .width = dims[2],
+      .width = columns.end - columns.begin,
       .channels = dims[3],
+      .row_length = (size_t)dims[2] * dims[3],
       .source_size = dims_product(args->source, 1, 4),
       .rows = buffer_data(task, args->rows),
-      .columns = buffer_data(task, args->columns),
+      .columns = (const Sample*)buffer_data(task, args->columns) + columns.begin,
   };
 }
 
@@ -182,7 +185,7 @@ static const float* line_of(const Resize* resize, LineCache* cache, size_t row, 
 }
 
 static void bilinear_rows(const Task* task, size_t begin, size_t end) {
-  const Resize bound = resize_of(task), *resize = &bound;
+  const Resize bound = resize_of(task, false), *resize = &bound;
   const size_t length = resize->width * resize->channels;
   const ThreadBuffer* lines = ((const ResizeArgs*)task->args)->lines;
   LineCache cache = {.rows = {SIZE_MAX, SIZE_MAX},
@@ -192,7 +195,7 @@ static void bilinear_rows(const Task* task, size_t begin, size_t end) {
     const Sample sample = resize->rows[row % resize->height];
     const float* top = line_of(resize, &cache, image + sample.low, image + sample.high);
     const float* bottom = line_of(resize, &cache, image + sample.high, image + sample.low);
-    blend_lines(top, bottom, sample.fraction, resize->resized + row * length, length);
+    blend_lines(top, bottom, sample.fraction, resize->resized + row * resize->row_length, length);
   }
 }
 
@@ -226,15 +229,15 @@ static void convert_pixels(const Resize* resize, size_t row, float* to) {
 }
 
 static void nearest_rows(const Task* task, size_t begin, size_t end) {
-  const Resize bound = resize_of(task), *resize = &bound;
+  const Resize bound = resize_of(task, false), *resize = &bound;
   const size_t length = resize->width * resize->channels;
   size_t previous = SIZE_MAX;
   for (size_t row = begin; row < end; row++) {
     const size_t image = row / resize->height * resize->source_size;
     const size_t from = image + resize->rows[row % resize->height].low;
-    float* to = resize->resized + row * length;
+    float* to = resize->resized + row * resize->row_length;
     if (from == previous) {
-      memcpy(to, to - length, length * sizeof *to);
+      memcpy(to, to - resize->row_length, length * sizeof *to);
     } else if (resize->from == resize->to) {
       pick_pixels(resize, (const float*)resize->source + from, to);
     } else {
@@ -262,18 +265,14 @@ void resize_prepare(StepBuilder* step, const Node* node) {
   for (size_t i = 0; is_bilinear && i < COUNT(args.lines); i++) {
     args.lines[i] = step_thread_scratch(step, (length + LANES) * sizeof(float));
   }
-  step_add(step, is_bilinear ? bilinear_rows : nearest_rows, prepare_samples(step, args),
-           dims_product(out, 0, 2), length / 2 + out->dims[2]);
+  step_add_rounds(step, is_bilinear ? bilinear_rows : nearest_rows, prepare_samples(step, args),
+                  dims_product(out, 0, 2), length / 2 + out->dims[2]);
 }
 
-/* The positions of a resized axis, from `begin` up to `end`. */
-typedef struct {
-  size_t begin, end;
-} Span;
-
-/* Those that read an offset from `first` up to `stop`. Samples never go backwards. */
-static Span readers_of(const Sample* samples, size_t count, size_t first, size_t stop) {
-  Span span = {0, 0};
+/* The positions of a resized axis that read an offset from `first` up to `stop`. Samples never go
+ * backwards. */
+static Interval readers_of(const Sample* samples, size_t count, size_t first, size_t stop) {
+  Interval span = {0, 0};
   for (size_t step = (size_t)1 << (31 - __builtin_clz(count)); step != 0; step /= 2) {
     if (span.begin + step <= count && samples[span.begin + step - 1].high < first) {
       span.begin += step;
@@ -284,14 +283,15 @@ static Span readers_of(const Sample* samples, size_t count, size_t first, size_t
 }
 
 /* An item is a strip of one row of the source, which gathers from all the rows that read it. Where
- * those are too many for one item, each of several passes takes a part of them. */
+ * those are too many for one item, each of several passes takes a part of them, and each round
+ * a part of their columns. */
 typedef struct {
   ResizeArgs resize;
   size_t strip_pixels, strips, pass, passes;
 } Spread;
 
 /* Adds `weight` times a row of dy to the offsets from `first` up to `stop` of a source row. */
-static void spread_row(const Resize* resize, Span columns, const float* dy, float weight,
+static void spread_row(const Resize* resize, Interval columns, const float* dy, float weight,
                        float* row, size_t first, size_t stop) {
   const size_t channels = resize->channels;
   for (size_t index = columns.begin; index < columns.end; index++) {
@@ -308,7 +308,7 @@ static void spread_row(const Resize* resize, Span columns, const float* dy, floa
 
 static void spread_strips(const Task* task, size_t begin, size_t end) {
   const Spread* job = task->args;
-  const Resize bound = resize_of(task), *resize = &bound;
+  const Resize bound = resize_of(task, true), *resize = &bound;
   const size_t height = job->resize.source->dims[1];
   const size_t length = dims_product(job->resize.source, 2, 4);
   for (size_t item = begin; item < end; item++) {
@@ -316,9 +316,11 @@ static void spread_strips(const Task* task, size_t begin, size_t end) {
     const size_t first = item % job->strips * job->strip_pixels * resize->channels;
     const size_t stop = min_size(first + job->strip_pixels * resize->channels, length);
     float* row = (float*)resize->source + image * resize->source_size + offset;
-    if (job->pass == 0) memset(row + first, 0, (stop - first) * sizeof *row);
-    const Span rows = readers_of(resize->rows, resize->height, offset, offset + 1);
-    const Span columns = readers_of(resize->columns, resize->width, first, stop);
+    if (job->pass + task->round == 0) memset(row + first, 0, (stop - first) * sizeof *row);
+    const Interval rows = readers_of(resize->rows, resize->height, offset, offset + 1);
+    const Interval all = readers_of(resize->columns, resize->width, first, stop);
+    const Interval part = round_part(task, all.end - all.begin);
+    const Interval columns = {all.begin + part.begin, all.begin + part.end};
     for (size_t y = rows.begin + job->pass; y < rows.end; y += job->passes) {
       const Sample sample = resize->rows[y];
       const float* dy =
@@ -351,7 +353,7 @@ void resize_gradient_prepare(StepBuilder* step, const Node* node) {
   job.strip_pixels = min_size(LONGEST_RANGE_CYCLES / 4 / pixel_cycles + 1, width);
   job.strips = divide_up(width, job.strip_pixels);
   for (; job.pass < job.passes; job.pass++) {
-    step_add(step, spread_strips, STEP_KEEP(step, job), dims_product(dx, 0, 2) * job.strips,
-             pixel_cycles * job.strip_pixels / job.passes);
+    step_add_rounds(step, spread_strips, STEP_KEEP(step, job), dims_product(dx, 0, 2) * job.strips,
+                    pixel_cycles * job.strip_pixels / job.passes);
   }
 }

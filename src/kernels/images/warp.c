@@ -71,10 +71,12 @@ static void interpolate(const Warp* warp, const float* image, double y, double x
   }
 }
 
-static void warp_row(const Warp* warp, const float* image, const double* m, size_t row, float* to) {
-  const size_t width = warp->out->dims[2], channels = warp->out->dims[3];
+static void warp_row(const Warp* warp, const float* image, const double* m, size_t row,
+                     Interval columns, float* to) {
+  const size_t channels = warp->out->dims[3];
+  to += columns.begin * channels;
   const double v = row - warp->origin_y;
-  for (size_t column = 0; column < width; column++, to += channels) {
+  for (size_t column = columns.begin; column < columns.end; column++, to += channels) {
     const double u = column - warp->origin_x;
     const double depth = m[6] * u + m[7] * v + 1;
     double x = m[0] * u + m[1] * v + m[2], y = m[3] * u + m[4] * v + m[5];
@@ -109,7 +111,7 @@ static void warp_rows(const Task* task, size_t begin, size_t end) {
     const float* image =
         (const float*)input_data(task, 0) + index * dims_product(warp.images, 1, 4);
     float* to = (float*)output_data(task, 0) + row * dims_product(warp.out, 2, 4);
-    warp_row(&warp, image, warp.matrix, row % height, to);
+    warp_row(&warp, image, warp.matrix, row % height, round_part(task, warp.out->dims[2]), to);
   }
 }
 
@@ -127,7 +129,7 @@ static void add_warp(StepBuilder* step, const Node* node, Warp warp) {
   warp.images = &node->inputs[0];
   warp.out = &node->outputs[0];
   const uint64_t row_cycles = (uint64_t)warp.out->dims[2] * (30 + (uint64_t)warp.out->dims[3]);
-  step_add(step, warp_rows, STEP_KEEP(step, warp), dims_product(warp.out, 0, 2), row_cycles);
+  step_add_rounds(step, warp_rows, STEP_KEEP(step, warp), dims_product(warp.out, 0, 2), row_cycles);
 }
 
 /* transform: images, fill [channels], matrices [batch or 1, 8] -> images of any height and width.

@@ -87,7 +87,8 @@ Status gather_check(const Node* node) {
 
 /* A table is one [rows, width] matrix of x. It may be as small as a pixel, so the loop moves to the
  * next table by counting, not by dividing. */
-ALWAYS_INLINE void gather_rows_of(const Task* task, size_t begin, size_t end, size_t bytes) {
+ALWAYS_INLINE void gather_rows_of(const Task* task, size_t begin, size_t end, size_t bytes,
+                                  Interval part) {
   const Node* node = task->node;
   const Operand* x = &node->inputs[0];
   const size_t outer = x->dims[1], rows = x->dims[2], count = node->inputs[1].dims[1];
@@ -99,9 +100,9 @@ ALWAYS_INLINE void gather_rows_of(const Task* task, size_t begin, size_t end, si
   NO_UNROLL
   for (const char* stop = to + (end - begin) * bytes; to != stop; to += bytes) {
     if (in_range(indices[i], rows)) {
-      copy_row(to, from + indices[i] * bytes, bytes);
+      copy_row(to + part.begin, from + indices[i] * bytes + part.begin, part.end - part.begin);
     } else {
-      memset(to, 0, bytes);
+      memset(to + part.begin, 0, part.end - part.begin);
     }
     if (++i != count) continue;
     i = 0;
@@ -113,7 +114,8 @@ ALWAYS_INLINE void gather_rows_of(const Task* task, size_t begin, size_t end, si
 }
 
 static void gather_words(const Task* task, size_t begin, size_t end) {
-  gather_rows_of(task, begin, end, sizeof(int32_t));
+  if (task->round == 0)
+    gather_rows_of(task, begin, end, sizeof(int32_t), (Interval){0, sizeof(int32_t)});
 }
 
 static size_t row_bytes(const Operand* operand) {
@@ -121,13 +123,14 @@ static size_t row_bytes(const Operand* operand) {
 }
 
 static void gather_rows(const Task* task, size_t begin, size_t end) {
-  gather_rows_of(task, begin, end, row_bytes(task->node->outputs));
+  const size_t bytes = row_bytes(task->node->outputs);
+  gather_rows_of(task, begin, end, bytes, round_part(task, bytes));
 }
 
 void gather_prepare(StepBuilder* step, const Node* node) {
   const Operand* out = &node->outputs[0];
-  step_add(step, row_bytes(out) == sizeof(int32_t) ? gather_words : gather_rows, NULL,
-           dims_product(out, 0, 3), 4 + out->dims[3] / 2);
+  step_add_rounds(step, row_bytes(out) == sizeof(int32_t) ? gather_words : gather_rows, NULL,
+                  dims_product(out, 0, 3), 4 + out->dims[3] / 2);
 }
 
 /* scatter: background, indices [count], updates [count or 1, width] -> [rows, width].
@@ -145,16 +148,19 @@ Status scatter_check(const Node* node) {
   return TFX_OK;
 }
 
-static void scatter_rows(const Task* task, size_t begin, size_t end) {
-  (void)begin, (void)end;
+/* An item is some columns of every row. The args are the number of items. */
+static void scatter_columns(const Task* task, size_t begin, size_t end) {
   const Node* node = task->node;
   const int32_t* indices = input_data(task, 1);
-  const size_t count = node->inputs[1].size, rows = node->outputs->dims[0];
+  const size_t rows = node->outputs->dims[0], pieces = *(const size_t*)task->args;
   const size_t bytes = row_bytes(node->outputs), stride = node->inputs[2].dims[0] == 1 ? 0 : bytes;
-  const char* from = input_data(task, 2);
-  char* to = output_data(task, 0);
-  for (size_t i = 0; i < count; i++, from += stride) {
-    if (in_range(indices[i], rows)) copy_row(to + indices[i] * bytes, from, bytes);
+  const size_t first = part_of(bytes, begin, pieces).begin,
+               last = part_of(bytes, end - 1, pieces).end;
+  const Interval updates = round_part(task, node->inputs[1].size);
+  const char* from = (const char*)input_data(task, 2) + updates.begin * stride + first;
+  char* to = (char*)output_data(task, 0) + first;
+  for (size_t i = updates.begin; i < updates.end; i++, from += stride) {
+    if (in_range(indices[i], rows)) copy_row(to + indices[i] * bytes, from, last - first);
   }
 }
 
@@ -165,6 +171,7 @@ void scatter_prepare(StepBuilder* step, const Node* node) {
   copy_add_axis(&copy, background->size, copy.element_bytes, copy.element_bytes);
   copy_add_axis(&copy, out->size / background->size, operand_bytes(background), 0);
   copy_prepare(step, &copy);
-  step_add_serial(step, scatter_rows, NULL,
-                  (uint64_t)node->inputs[1].size * (4 + out->dims[1] / 2));
+  const size_t row_cycles = 4 + out->dims[1] / 2, pieces = step_parts(step, row_cycles);
+  step_add_rounds(step, scatter_columns, STEP_KEEP(step, pieces), pieces,
+                  (uint64_t)node->inputs[1].size * (row_cycles / pieces));
 }

@@ -39,13 +39,14 @@ static void fill_splits(const Task* task, size_t begin, size_t end) {
   const Operand in[] = {bound_input(task, 0), bound_input(task, 1), bound_input(task, 2)};
   int32_t* splits = output_data(task, 0);
   splits[0] = 0;
-  for (size_t row = 0; row + 1 < task->node->outputs[0].size; row++) {
+  const Interval rows = round_part(task, task->node->outputs[0].size - 1);
+  for (size_t row = rows.begin; row < rows.end; row++) {
     splits[row + 1] = splits[row] + (int32_t)range_length(in, row);
   }
 }
 
 void range_splits_prepare(StepBuilder* step, const Node* node) {
-  step_add_serial(step, fill_splits, NULL, 20 * (uint64_t)node->outputs->size);
+  step_add_rounds(step, fill_splits, NULL, 1, 20 * (uint64_t)node->outputs->size);
 }
 
 /* Refuses splits that do not rise from 0 to `count`. */
@@ -79,9 +80,10 @@ static void fill_ranges(const Task* task, size_t begin, size_t end) {
   void* out = output_data(task, 0);
   for (size_t row = begin; row < end; row++) {
     const double delta = row_value(&deltas, row);
-    double value = row_value(&starts, row);
+    const Interval part = round_part(task, splits[row + 1] - splits[row]);
+    double value = row_value(&starts, row) + (part.begin != 0 ? part.begin * delta : 0);
     COMPACT_LOOP
-    for (int32_t at = splits[row]; at < splits[row + 1]; at++, value += delta) {
+    for (size_t at = splits[row] + part.begin; at < splits[row] + part.end; at++, value += delta) {
       if (is_float) {
         ((float*)out)[at] = (float)value;
       } else {
@@ -93,7 +95,7 @@ static void fill_ranges(const Task* task, size_t begin, size_t end) {
 
 void range_values_prepare(StepBuilder* step, const Node* node) {
   const size_t rows = node->inputs[0].size - 1;
-  step_add(step, fill_ranges, NULL, rows, 10 + 4 * (uint64_t)(node->outputs->size / rows));
+  step_add_rounds(step, fill_ranges, NULL, rows, 10 + 4 * (uint64_t)(node->outputs->size / rows));
 }
 
 /* ragged_cells: one level's partition, and the cell of each of its rows unless it is the first
@@ -123,14 +125,21 @@ static int32_t cell_of(const Task* task, int32_t row, int32_t column) {
   return in_range(row, params->rows) && column < width ? row * width + column : -1;
 }
 
+/* The row of the latest item, and that row's first item. The args are a buffer of this. */
+typedef struct {
+  int32_t row, first;
+} Cursor;
+
 static void fill_cells(const Task* task, size_t begin, size_t end) {
   (void)begin, (void)end;
   const Node* node = task->node;
   const RaggedCellsParams* params = PARAMS(node, RaggedCellsParams);
   const int32_t* partition = input_data(task, 0);
-  const int32_t count = (int32_t)node->outputs[0].size;
+  const Interval items = round_part(task, node->outputs[0].size);
+  Cursor* cursor = buffer_data(task, *(const Buffer*)task->args);
+  int32_t row = cursor->row, first = cursor->first;
   int32_t* cells = output_data(task, 0);
-  for (int32_t item = 0, row = 0, first = 0; item < count; item++) {
+  for (int32_t item = items.begin; item < (int32_t)items.end; item++) {
     if (params->is_splits) {
       while (partition[row + 1] <= item) first = partition[++row];
     } else if (partition[item] != row) {
@@ -139,8 +148,10 @@ static void fill_cells(const Task* task, size_t begin, size_t end) {
     }
     cells[item] = cell_of(task, row, item - first);
   }
+  *cursor = (Cursor){row, first};
 }
 
 void ragged_cells_prepare(StepBuilder* step, const Node* node) {
-  step_add_serial(step, fill_cells, NULL, 8 * (uint64_t)node->outputs->size);
+  const Buffer cursor = step_zeros(step, sizeof(Cursor));
+  step_add_rounds(step, fill_cells, STEP_KEEP(step, cursor), 1, 8 * (uint64_t)node->outputs->size);
 }

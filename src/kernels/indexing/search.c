@@ -59,33 +59,50 @@ Status multinomial_check(const Node* node) {
   return TFX_OK;
 }
 
-/* The args are a ThreadBuffer for the cumulative probabilities of a row. */
-static void draw_rows(const Task* task, size_t begin, size_t end) {
-  const Operand probabilities = bound_input(task, 0), draws = bound_input(task, 1);
+typedef struct {
+  Buffer totals; /* The cumulative probabilities. */
+  Buffer exact;  /* Each row's latest, in float64. */
+} Cumulative;
+
+static void add_up_rows(const Task* task, size_t begin, size_t end) {
+  const Cumulative* job = task->args;
+  const Operand probabilities = bound_input(task, 0);
+  const size_t outcomes = probabilities.dims[1];
+  const Interval part = round_part(task, outcomes);
+  float* totals = buffer_data(task, job->totals);
+  double* exact = buffer_data(task, job->exact);
+  for (size_t row = begin; row < end; row++) {
+    double total = task->round == 0 ? 0 : exact[row];
+    for (size_t i = row * outcomes + part.begin; i < row * outcomes + part.end; i++) {
+      totals[i] = (float)(total += real_at(&probabilities, i));
+    }
+    exact[row] = total;
+  }
+}
+
+static void draw(const Task* task, size_t begin, size_t end) {
+  const Operand draws = bound_input(task, 1);
   const bool adds_up_to_one = PARAMS(task->node, MultinomialParams)->adds_up_to_one;
-  const size_t outcomes = probabilities.dims[1], count = draws.dims[1];
-  float* totals = thread_data(task, *(const ThreadBuffer*)task->args);
+  const size_t outcomes = task->node->inputs[0].dims[1];
+  float* totals = buffer_data(task, ((const Cumulative*)task->args)->totals);
   const Operand sorted = {.data = totals, .dtype = TFX_FLOAT32};
   int32_t* out = output_data(task, 0);
   /* A draw that rounded up to 1 must not reach a last outcome of no weight. */
   const double highest_draw = 1 - 0x1p-30;
-  for (size_t row = begin; row < end; row++) {
-    double total = 0;
-    for (size_t i = 0; i < outcomes; i++) {
-      total += real_at(&probabilities, row * outcomes + i);
-      totals[i] = (float)total;
-    }
-    const double certainty = adds_up_to_one ? totals[outcomes - 1] : 1;
-    for (size_t i = row * count; i < (row + 1) * count; i++) {
-      const double point = fmin(real_at(&draws, i), highest_draw) * certainty;
-      out[i] = count_below(sorted, 0, outcomes - 1, point, true);
-    }
+  for (size_t i = begin; i < end; i++) {
+    const size_t start = i / draws.dims[1] * outcomes;
+    const double certainty = adds_up_to_one ? totals[start + outcomes - 1] : 1;
+    const double point = fmin(real_at(&draws, i), highest_draw) * certainty;
+    out[i] = count_below(sorted, start, outcomes - 1, point, true);
   }
 }
 
 void multinomial_prepare(StepBuilder* step, const Node* node) {
-  const uint64_t outcomes = node->inputs[0].dims[1], count = node->inputs[1].dims[1];
-  const ThreadBuffer totals = step_thread_scratch(step, outcomes * sizeof(float));
-  step_add(step, draw_rows, STEP_KEEP(step, totals), node->inputs[1].dims[0],
-           4 * outcomes + SEARCH_CYCLES * count);
+  const Operand* probabilities = &node->inputs[0];
+  const uint64_t rows = probabilities->dims[0], outcomes = probabilities->dims[1];
+  const Cumulative job = {step_scratch(step, rows * outcomes * sizeof(float)),
+                          step_scratch(step, rows * sizeof(double))};
+  const void* args = STEP_KEEP(step, job);
+  step_add_rounds(step, add_up_rows, args, rows, 4 * outcomes);
+  step_add(step, draw, args, node->outputs->size, SEARCH_CYCLES);
 }

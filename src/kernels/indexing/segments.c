@@ -9,42 +9,51 @@ typedef struct {
   Buffer keys;
   Buffer weights; /* Of the output's dtype. For int32, NULL stands for ones. */
   size_t rows, count, bins;
-  ThreadBuffer sums;
+  Buffer sums;
 } Tally;
 
 static void tally_floats(const Task* task, size_t begin, size_t end) {
   const Tally job = *(const Tally*)task->args;
   const int32_t* keys = buffer_data(task, job.keys);
   const float* weights = buffer_data(task, job.weights);
-  double* sums = thread_data(task, job.sums);
-  float* out = (float*)output_data(task, 0) + begin * job.bins;
-  for (size_t row = begin; row < end; row++) {
-    memset(sums, 0, sizeof(double) * job.bins);
-    for (size_t i = row * job.count; i < (row + 1) * job.count; i++) {
+  const Interval part = round_part(task, job.count);
+  double* sums = (double*)buffer_data(task, job.sums) + begin * job.bins;
+  for (size_t row = begin; row < end; row++, sums += job.bins) {
+    for (size_t i = row * job.count + part.begin; i < row * job.count + part.end; i++) {
       if (in_range(keys[i], job.bins)) sums[keys[i]] += weights[i];
     }
-    for (size_t bin = 0; bin < job.bins; bin++) *out++ = (float)sums[bin];
   }
+}
+
+static void round_sums(const Task* task, size_t begin, size_t end) {
+  const double* sums = buffer_data(task, ((const Tally*)task->args)->sums);
+  float* out = output_data(task, 0);
+  for (size_t bin = begin; bin < end; bin++) out[bin] = (float)sums[bin];
 }
 
 static void tally_ints(const Task* task, size_t begin, size_t end) {
   const Tally job = *(const Tally*)task->args;
   const int32_t* keys = buffer_data(task, job.keys);
   const uint32_t* weights = buffer_data(task, job.weights);
-  uint32_t* sums = (uint32_t*)output_data(task, 0) + begin * job.bins;
-  memset(sums, 0, (end - begin) * job.bins * sizeof *sums);
+  const Interval part = round_part(task, job.count);
+  uint32_t* sums = (uint32_t*)buffer_data(task, job.sums) + begin * job.bins;
   for (size_t row = begin; row < end; row++, sums += job.bins) {
-    for (size_t i = row * job.count; i < (row + 1) * job.count; i++) {
+    for (size_t i = row * job.count + part.begin; i < row * job.count + part.end; i++) {
       if (in_range(keys[i], job.bins)) sums[keys[i]] += weights ? weights[i] : 1;
     }
   }
 }
 
 static void add_tally(StepBuilder* step, Tally job) {
-  const bool is_float = step->node->outputs->dtype == TFX_FLOAT32;
-  if (is_float) job.sums = step_thread_scratch(step, sizeof(double) * (uint64_t)job.bins);
-  step_add(step, is_float ? tally_floats : tally_ints, STEP_KEEP(step, job), job.rows,
-           4 * (uint64_t)job.count + job.bins);
+  const Operand* out = step->node->outputs;
+  const bool is_float = out->dtype == TFX_FLOAT32;
+  const uint64_t bytes = (uint64_t)out->size * (is_float ? sizeof(double) : sizeof(int32_t));
+  job.sums = is_float ? step_scratch(step, bytes) : out->buffer;
+  const void* args = STEP_KEEP(step, job);
+  step_clear(step, job.sums, bytes);
+  step_add_rounds(step, is_float ? tally_floats : tally_ints, args, job.rows,
+                  1 + 4 * (uint64_t)job.count);
+  if (is_float) step_add(step, round_sums, args, out->size, 1);
 }
 
 /* segment_sum: data [rows, width], ids [count], and optionally the row of data that each id
@@ -63,11 +72,13 @@ Status segment_sum_check(const Node* node) {
 /* Segment s sums the rows of data from sorted_rows[starts[s]] up to sorted_rows[starts[s + 1]]. */
 typedef struct {
   Buffer starts, sorted_rows;
+  Buffer partial; /* The sums between rounds, in eight bytes each. */
+  bool places_rows;
 } Segments;
 
-/* A counting sort. Once grouped, segments are independent, and need no float64 copy of the output.
- */
-static void group_rows(const Task* task, size_t begin, size_t end) {
+/* The first and the last pass of a counting sort. Once grouped, segments are independent, and need
+ * no float64 copy of the output. */
+static void count_or_place_rows(const Task* task, size_t begin, size_t end) {
   (void)begin, (void)end;
   const Node* node = task->node;
   const Segments* job = task->args;
@@ -77,23 +88,30 @@ static void group_rows(const Task* task, size_t begin, size_t end) {
   const int32_t* rows = node->input_count == 3 ? input_data(task, 2) : NULL;
   const size_t count = node->inputs[1].size;
   const size_t segments = node->outputs->dims[0], height = node->inputs->dims[0];
-  memset(starts, 0, sizeof(uint32_t) * (segments + 1));
+  const Interval from_end = round_part(task, count);
   COMPACT_LOOP
-  for (size_t i = 0; i < count; i++) {
+  for (size_t i = count - from_end.begin; i-- > count - from_end.end;) {
     const int32_t row = rows ? rows[i] : (int32_t)i;
-    if (in_range(ids[i], segments) && in_range(row, height)) starts[ids[i]]++;
+    if (!in_range(ids[i], segments) || !in_range(row, height)) continue;
+    if (job->places_rows) {
+      sorted_rows[--starts[ids[i]]] = row;
+    } else {
+      starts[ids[i]]++;
+    }
   }
+}
+
+static void add_up_counts(const Task* task, size_t begin, size_t end) {
+  (void)begin, (void)end;
+  uint32_t* starts = buffer_data(task, ((const Segments*)task->args)->starts);
+  const Interval ids = round_part(task, task->node->outputs->dims[0]);
   COMPACT_LOOP
-  for (size_t id = 0; id < segments; id++) starts[id + 1] += starts[id];
-  COMPACT_LOOP
-  for (size_t i = count; i-- > 0;) {
-    const int32_t row = rows ? rows[i] : (int32_t)i;
-    if (in_range(ids[i], segments) && in_range(row, height)) sorted_rows[--starts[ids[i]]] = row;
-  }
+  for (size_t id = ids.begin; id < ids.end; id++) starts[id + 1] += starts[id];
 }
 
 enum { BLOCK_COLUMNS = 256 };
 
+/* One round's rows of a segment, in some columns. */
 typedef struct {
   const uint32_t* rows;
   size_t row_count;
@@ -103,62 +121,71 @@ typedef struct {
   uint32_t divisor;
 } Block;
 
-static void sum_floats(const Operand* data, void* output, Block block) {
+static void sum_floats(const Task* task, const Operand* data, Block block) {
   const float* columns = (const float*)data->data + block.column;
   const size_t stride = data->dims[1];
+  double* partial = buffer_data(task, ((const Segments*)task->args)->partial);
   double sums[BLOCK_COLUMNS];
-  for (size_t j = 0; j < block.width; j++) sums[j] = columns[block.rows[0] * stride + j];
-  for (size_t i = 1; i < block.row_count; i++) {
+  /* Only a sum that starts from minus zero keeps the sign of every other zero. */
+  for (size_t j = 0; j < block.width; j++) sums[j] = task->round ? partial[block.target + j] : -0.0;
+  for (size_t i = 0; i < block.row_count; i++) {
     for (size_t j = 0; j < block.width; j++) sums[j] += columns[block.rows[i] * stride + j];
   }
-  float* out = (float*)output + block.target;
+  if (!is_last_round(task)) memcpy(partial + block.target, sums, block.width * sizeof *sums);
+  float* out = (float*)output_data(task, 0) + block.target;
   const double scale = 1.0 / block.divisor;
   for (size_t j = 0; j < block.width; j++) out[j] = (float)(sums[j] * scale);
 }
 
-static void sum_integers(const Operand* data, void* output, Block block) {
+static void sum_integers(const Task* task, const Operand* data, Block block) {
   const TfxDtype dtype = data->dtype;
+  int64_t* partial = buffer_data(task, ((const Segments*)task->args)->partial);
   for (size_t j = 0; j < block.width; j++) {
-    int64_t sum = 0;
+    int64_t sum = task->round != 0 ? partial[block.target + j] : 0;
     COMPACT_LOOP
     for (size_t i = 0; i < block.row_count; i++) {
       const size_t at = block.rows[i] * data->dims[1] + block.column + j;
       sum += order_key(data->data, dtype, at);
     }
+    if (!is_last_round(task)) partial[block.target + j] = sum;
     sum /= block.divisor;
     if (dtype == TFX_BOOL) {
-      ((uint8_t*)output)[block.target + j] = sum != 0;
+      ((uint8_t*)output_data(task, 0))[block.target + j] = sum != 0;
     } else {
-      ((uint32_t*)output)[block.target + j] = (uint32_t)sum;
+      ((uint32_t*)output_data(task, 0))[block.target + j] = (uint32_t)sum;
     }
   }
 }
 
+/* An item is one block of columns of one segment. */
 static void sum_segments(const Task* task, size_t begin, size_t end) {
   const Segments* job = task->args;
   const uint32_t *starts = buffer_data(task, job->starts),
                  *sorted_rows = buffer_data(task, job->sorted_rows);
   const bool is_mean = PARAMS(task->node, SegmentSumParams)->is_mean;
   const Operand data = bound_input(task, 0);
-  char* out = output_data(task, 0);
-  const size_t width = data.dims[1];
-  const size_t row_bytes = width * dtype_bytes(data.dtype);
-  for (size_t id = begin; id < end; id++) {
-    const uint32_t* rows = sorted_rows + starts[id];
+  const size_t width = data.dims[1], blocks = divide_up(width, BLOCK_COLUMNS);
+  const size_t value_bytes = dtype_bytes(data.dtype);
+  for (size_t item = begin; item < end; item++) {
+    const size_t id = item / blocks, column = item % blocks * BLOCK_COLUMNS;
     const size_t row_count = starts[id + 1] - starts[id];
-    char* to = out + id * row_bytes;
-    if (row_count == 0) memset(to, 0, row_bytes);
-    if (row_count == 1) memcpy(to, (const char*)data.data + rows[0] * row_bytes, row_bytes);
-    for (size_t column = 0; row_count > 1 && column < width; column += BLOCK_COLUMNS) {
-      const Block block = {
-          .rows = rows,
-          .row_count = row_count,
-          .column = column,
-          .width = min_size(BLOCK_COLUMNS, width - column),
-          .target = id * width + column,
-          .divisor = is_mean ? row_count : 1,
-      };
-      (data.dtype == TFX_FLOAT32 ? sum_floats : sum_integers)(&data, out, block);
+    const Interval part = round_part(task, row_count);
+    const Block block = {
+        .rows = sorted_rows + starts[id] + part.begin,
+        .row_count = part.end - part.begin,
+        .column = column,
+        .width = min_size(BLOCK_COLUMNS, width - column),
+        .target = id * width + column,
+        .divisor = is_mean ? row_count : 1,
+    };
+    char* to = (char*)output_data(task, 0) + block.target * value_bytes;
+    if (row_count == 0) {
+      memset(to, 0, block.width * value_bytes);
+    } else if (row_count == 1) {
+      const size_t first = sorted_rows[starts[id]] * width + column;
+      memcpy(to, (const char*)data.data + first * value_bytes, block.width * value_bytes);
+    } else {
+      (data.dtype == TFX_FLOAT32 ? sum_floats : sum_integers)(task, &data, block);
     }
   }
 }
@@ -175,12 +202,18 @@ void segment_sum_prepare(StepBuilder* step, const Node* node) {
               (Tally){node->inputs[1].buffer, node->inputs[0].buffer, 1, length, .bins = segments});
     return;
   }
-  const Segments job = {step_scratch(step, sizeof(uint32_t) * (segments + 1)),
-                        step_scratch(step, sizeof(uint32_t) * count)};
+  const size_t width = out->dims[1];
+  const uint64_t cycles = (1 + count / segments) * (4 + min_size(width, BLOCK_COLUMNS));
+  const uint64_t carried = step_parts(step, cycles) > 1 ? out->size : 0;
+  Segments job = {step_zeros(step, sizeof(uint32_t) * (segments + 1)),
+                  step_scratch(step, sizeof(uint32_t) * count),
+                  step_scratch(step, sizeof(double) * carried), false};
   const void* args = STEP_KEEP(step, job);
-  step_add_serial(step, group_rows, args, 8 * count + 2 * segments);
-  step_add(step, sum_segments, args, segments,
-           (1 + count / segments) * (4 + (uint64_t)out->dims[1]));
+  step_add_rounds(step, count_or_place_rows, args, 1, 4 * count);
+  step_add_rounds(step, add_up_counts, args, 1, 2 * segments);
+  job.places_rows = true;
+  step_add_rounds(step, count_or_place_rows, STEP_KEEP(step, job), 1, 4 * count);
+  step_add_rounds(step, sum_segments, args, segments * divide_up(width, BLOCK_COLUMNS), cycles);
 }
 
 /* bincount: x [rows, count], and optionally as many weights -> [rows, bins], int32 or, with

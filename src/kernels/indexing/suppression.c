@@ -2,11 +2,12 @@
  * The first two are padded with zeros. Overlaps and scores are computed in float64, so that a close
  * call goes as it does in JavaScript. */
 #include <math.h>
-#include <string.h>
 
 #include "kernels/kernels.h"
 #include "kernels/scalars.h"
 #include "kernels/simd.h"
+
+enum { CANDIDATE_CYCLES = 100, OVERLAP_CYCLES = 4 };
 
 typedef struct {
   double score;
@@ -18,8 +19,16 @@ static bool precedes(Candidate a, Candidate b) {
   return a.score > b.score || (a.score == b.score && a.index < b.index);
 }
 
-static void sift_down(Candidate* heap, size_t count, size_t at) {
-  const Candidate moving = heap[at];
+static void sift_up(Candidate* heap, size_t at, Candidate moving) {
+  for (; at > 0 && precedes(moving, heap[(at - 1) / 2]); at = (at - 1) / 2) {
+    heap[at] = heap[(at - 1) / 2];
+  }
+  heap[at] = moving;
+}
+
+static void sift_down(Candidate* heap, size_t count) {
+  const Candidate moving = heap[0];
+  size_t at = 0;
   for (size_t child; (child = 2 * at + 1) < count; at = child) {
     if (child + 1 < count && precedes(heap[child + 1], heap[child])) child++;
     if (!precedes(heap[child], moving)) break;
@@ -90,38 +99,6 @@ static double remaining_score(const Selection* selection, Candidate candidate, v
   return score;
 }
 
-static size_t build_heap(Candidate* heap, const Operand* scores, double threshold) {
-  const float* values = scores->data;
-  size_t count = 0;
-  for (size_t index = 0; index < scores->size; index++) {
-    if (values[index] > threshold) heap[count++] = (Candidate){values[index], (int32_t)index, 0};
-  }
-  for (size_t at = count / 2; at > 0; at--) sift_down(heap, count, at - 1);
-  return count;
-}
-
-static void select_boxes(const Task* task, Selection* selection, Candidate* heap) {
-  const Node* node = task->node;
-  const Operand all_scores = bound_input(task, 1);
-  const float* boxes = input_data(task, 0);
-  int32_t* indices = output_data(task, 0);
-  float* scores = output_data(task, 1);
-  size_t waiting = build_heap(heap, &all_scores, selection->score_threshold);
-  while (waiting > 0 && selection->count < node->outputs[0].size) {
-    const Candidate best = heap[0];
-    const v128_t edges = edges_of(boxes + 4 * (size_t)best.index);
-    const double score = remaining_score(selection, best, edges);
-    if (score == best.score) {
-      indices[selection->count] = best.index;
-      scores[selection->count] = (float)score;
-      selection->edges[selection->count++] = edges;
-    }
-    const bool is_settled = score == best.score || isnan(score);
-    heap[0] = is_settled ? heap[--waiting] : (Candidate){score, best.index, selection->count};
-    sift_down(heap, waiting, 0);
-  }
-}
-
 Status non_max_suppression_check(const Node* node) {
   const Operand* boxes = &node->inputs[0];
   const Operand* out = node->outputs;
@@ -134,29 +111,76 @@ Status non_max_suppression_check(const Node* node) {
   return TFX_OK;
 }
 
+/* What lasts from one round to the next. It starts as zeros. */
 typedef struct {
-  Buffer edges, heap;
+  Flag is_complete;
+  size_t waiting, selected;
+} Progress;
+
+typedef struct {
+  Buffer progress, edges, heap;
 } Suppression;
 
-static void suppress(const Task* task, size_t begin, size_t end) {
+static void list_candidates(const Task* task, size_t begin, size_t end) {
+  (void)begin, (void)end;
+  const Suppression* job = task->args;
+  const double threshold = PARAMS(task->node, NonMaxSuppressionParams)->score_threshold;
+  const float* scores = input_data(task, 1);
+  Progress* progress = buffer_data(task, job->progress);
+  Candidate* heap = buffer_data(task, job->heap);
+  const Interval boxes = round_part(task, task->node->inputs[1].size);
+  for (size_t index = boxes.begin; index < boxes.end; index++) {
+    if (scores[index] > threshold)
+      sift_up(heap, progress->waiting++, (Candidate){scores[index], (int32_t)index, 0});
+  }
+}
+
+/* How long it takes depends on the boxes, so each round does a set amount of work. */
+static void select_boxes(const Task* task, size_t begin, size_t end) {
   (void)begin, (void)end;
   const Suppression* job = task->args;
   const NonMaxSuppressionParams* params = PARAMS(task->node, NonMaxSuppressionParams);
+  Progress* progress = buffer_data(task, job->progress);
   Selection selection = {
       .overlap_threshold = params->overlap_threshold,
       .score_threshold = params->score_threshold,
       .decay = params->sigma > 0 ? -0.5 / params->sigma : 0,
       .edges = buffer_data(task, job->edges),
+      .count = progress->selected,
   };
-  for (size_t i = 0; i < 2; i++)
-    memset(output_data(task, i), 0, operand_bytes(&task->node->outputs[i]));
-  select_boxes(task, &selection, buffer_data(task, job->heap));
-  *(int32_t*)output_data(task, 2) = (int32_t)selection.count;
+  Candidate* heap = buffer_data(task, job->heap);
+  const float* boxes = input_data(task, 0);
+  int32_t* indices = output_data(task, 0);
+  float* scores = output_data(task, 1);
+  for (uint64_t cycles = 0; cycles < LONGEST_RANGE_CYCLES || is_last_round(task);) {
+    progress->is_complete = progress->waiting == 0 || selection.count == task->node->outputs->size;
+    if (progress->is_complete) break;
+    const Candidate best = heap[0];
+    cycles += CANDIDATE_CYCLES + (uint64_t)OVERLAP_CYCLES * (selection.count - best.compared);
+    const v128_t edges = edges_of(boxes + 4 * (size_t)best.index);
+    const double score = remaining_score(&selection, best, edges);
+    if (score == best.score) {
+      indices[selection.count] = best.index;
+      scores[selection.count] = (float)score;
+      selection.edges[selection.count++] = edges;
+    }
+    const bool is_settled = score == best.score || isnan(score);
+    heap[0] =
+        is_settled ? heap[--progress->waiting] : (Candidate){score, best.index, selection.count};
+    sift_down(heap, progress->waiting);
+  }
+  *(int32_t*)output_data(task, 2) = (int32_t)(progress->selected = selection.count);
 }
 
 void non_max_suppression_prepare(StepBuilder* step, const Node* node) {
   const uint64_t boxes = node->inputs[1].size, most = min_size(boxes, node->outputs[0].size);
-  const Suppression job = {step_scratch(step, sizeof(v128_t) * most),
+  const Suppression job = {step_zeros(step, sizeof(Progress)),
+                           step_scratch(step, sizeof(v128_t) * most),
                            step_scratch(step, sizeof(Candidate) * boxes)};
-  step_add_serial(step, suppress, STEP_KEEP(step, job), 20 * boxes + 4 * most * most);
+  const void* args = STEP_KEEP(step, job);
+  for (size_t i = 0; i < 2; i++)
+    step_clear(step, node->outputs[i].buffer, operand_bytes(&node->outputs[i]));
+  step_add_rounds(step, list_candidates, args, 1, 20 * boxes);
+  step->condition = (Condition){job.progress, false};
+  step_add_rounds(step, select_boxes, args, 1, boxes * (CANDIDATE_CYCLES + OVERLAP_CYCLES * most));
 }

@@ -1,8 +1,6 @@
 /* unique: x [outer, length, inner] -> for each of the `length` slices the number of its group,
  * for each group its first slice (padded with zeros), and the count of groups. Groups are
  * numbered in order of appearance. All NaNs are equal, and so are the two zeros. */
-#include <string.h>
-
 #include "kernels/kernels.h"
 #include "kernels/scalars.h"
 
@@ -39,7 +37,7 @@ Status unique_check(const Node* node) {
   return TFX_OK;
 }
 
-/* An empty bucket has a negative group. */
+/* Groups count from one here, so an empty bucket is all zeros. */
 typedef struct {
   uint32_t hash;
   int32_t group;
@@ -56,28 +54,28 @@ static void group_slices(const Task* task, size_t begin, size_t end) {
   const size_t length = x->dims[1];
   const uint64_t buckets = table_buckets(x);
   Bucket* table = buffer_data(task, *(const Buffer*)task->args);
-  memset(table, -1, sizeof(Bucket) * buckets);
-  int32_t* groups = output_data(task, 0);
-  int32_t* firsts = memset(output_data(task, 1), 0, sizeof(int32_t) * length);
-  int32_t count = 0;
-  for (size_t slice = 0; slice < length; slice++) {
+  int32_t *groups = output_data(task, 0), *firsts = output_data(task, 1);
+  int32_t count = task->round == 0 ? 0 : *(int32_t*)output_data(task, 2);
+  const Interval slices = round_part(task, length);
+  for (size_t slice = slices.begin; slice < slices.end; slice++) {
     const uint32_t hash = hash_slice(x, slice);
     Bucket* bucket = table + (hash * buckets >> 32);
-    for (; bucket->group >= 0; bucket = bucket + 1 < table + buckets ? bucket + 1 : table) {
+    for (; bucket->group != 0; bucket = bucket + 1 < table + buckets ? bucket + 1 : table) {
       if (bucket->hash != hash) continue;
-      if (x->size <= length || same_slice(x, firsts[bucket->group], slice)) break;
+      if (x->size <= length || same_slice(x, firsts[bucket->group - 1], slice)) break;
     }
-    if (bucket->group < 0) {
+    firsts[slice] = 0;
+    if (bucket->group == 0) {
       firsts[count] = (int32_t)slice;
-      *bucket = (Bucket){hash, count++};
+      *bucket = (Bucket){hash, ++count};
     }
-    groups[slice] = bucket->group;
+    groups[slice] = bucket->group - 1;
   }
   *(int32_t*)output_data(task, 2) = count;
 }
 
 void unique_prepare(StepBuilder* step, const Node* node) {
   const Operand* x = node->inputs;
-  const Buffer table = step_scratch(step, sizeof(Bucket) * table_buckets(x));
-  step_add_serial(step, group_slices, STEP_KEEP(step, table), 30 * (uint64_t)x->size);
+  const Buffer table = step_zeros(step, sizeof(Bucket) * table_buckets(x));
+  step_add_rounds(step, group_slices, STEP_KEEP(step, table), 1, 30 * (uint64_t)x->size);
 }

@@ -4,10 +4,6 @@
 #include "kernels/pooling/max_pool_loops.h"
 #include "kernels/pooling/xnnpack.h"
 
-static const MaxPoolArgmaxParams* argmax_params(const Node* node) {
-  return (const void*)(node->params + window_param_count(node->inputs));
-}
-
 static Maxima job_of(const Task* task) {
   const bool is_float = task->node->inputs->dtype == TFX_FLOAT32;
   return (Maxima){.is_float = is_float, .in = input_data(task, 0), .out = output_data(task, 0)};

@@ -108,8 +108,15 @@ void pool_add_walk(StepBuilder* step, Pool* pool, size_t bytes, PoolLoop* loop) 
   enum { STRIP_CYCLES = LONGEST_RANGE_CYCLES / 16 };
   const uint64_t taps = pool_most_taps(pool);
   const uint64_t pixel_cycles = divide_up(pool->channels, LANES) * (taps + 1);
+  if (step->node->input_count == 1 &&
+      take_option(step, "huge_window", pixel_cycles > LONGEST_RANGE_CYCLES)) {
+    pool_add_huge_windows(step, pool);
+    return;
+  }
+  const size_t spare_pixels = pixel_cycles < LONGEST_RANGE_CYCLES / LANES ? LANES : 1;
   pool->loop = loop;
-  pool->strip_pixels = min_size(STRIP_CYCLES / pixel_cycles + LANES, pool->window.axes[WIDTH].out);
+  pool->strip_pixels =
+      min_size(STRIP_CYCLES / pixel_cycles + spare_pixels, pool->window.axes[WIDTH].out);
   pool->taps = step_thread_scratch(step, taps * sizeof(uint32_t));
   pool->filter_taps = step_thread_scratch(step, taps * sizeof(uint32_t));
   const uint64_t cycles = pixel_cycles * pool->window.axes[WIDTH].out / row_strips(pool);

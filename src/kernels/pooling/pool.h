@@ -37,6 +37,10 @@ typedef struct {
   ThreadBuffer taps, filter_taps;
 } Pool;
 
+static inline const MaxPoolArgmaxParams* argmax_params(const Node* node) {
+  return (const void*)(node->params + window_param_count(node->inputs));
+}
+
 /* window_check, and that `in` and `out` agree in dtype and channels. */
 Status pool_check(const Node* node, const Operand* in, const Operand* out, size_t extra_params);
 
@@ -51,3 +55,6 @@ uint64_t pool_cycles(const Pool* pool, float pixel_cycles, float vector_cycles);
 
 /* Adds a stage that calls `loop` on every output pixel. Its args are the `bytes` at `pool`. */
 void pool_add_walk(StepBuilder* step, Pool* pool, size_t bytes, PoolLoop* loop);
+
+/* The same for a mean or a maximum without a filter, in a loop that can pause within a window. */
+void pool_add_huge_windows(StepBuilder* step, const Pool* pool);

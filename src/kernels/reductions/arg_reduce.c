@@ -12,6 +12,7 @@ Status arg_reduce_check(const Node* node) {
   return TFX_OK;
 }
 
+/* Each round goes on from the best index so far, which it finds in the output. */
 typedef struct {
   AxisView view;
   int32_t flip; /* XORed into each value, to reverse the order when the least is wanted. */
@@ -44,12 +45,16 @@ ALWAYS_INLINE void search_rows(bool is_float, const Task* task, size_t begin, si
   const Search* search = task->args;
   const int32_t* input = input_data(task, 0);
   int32_t* output = output_data(task, 0);
-  const size_t length = search->view.length, whole = length - length % LANES;
+  const Interval part = round_part(task, search->view.length);
+  const size_t length = part.end - part.begin, whole = length - length % LANES;
   const v128_t flip = wasm_i32x4_splat(search->flip), remainder = first_lanes(length - whole);
   for (size_t row = begin; row < end; row++) {
-    const int32_t* from = input + row * length;
-    Best best = {wasm_v128_xor(wasm_v128_load32_splat(from), flip), wasm_i32x4_const_splat(0)};
-    v128_t index = wasm_i32x4_const(0, 1, 2, 3);
+    const int32_t* from = input + row * search->view.length;
+    const int32_t leader = task->round == 0 ? 0 : output[row];
+    Best best = {wasm_v128_xor(wasm_v128_load32_splat(from + leader), flip),
+                 wasm_i32x4_splat(leader)};
+    v128_t index = wasm_i32x4_add(wasm_i32x4_const(0, 1, 2, 3), wasm_i32x4_splat(part.begin));
+    from += part.begin;
     for (size_t at = 0; at < whole; at += LANES) {
       best = offer(is_float, best, wasm_v128_xor(wasm_v128_load(from + at), flip), index);
       index = wasm_i32x4_add(index, wasm_i32x4_const_splat(LANES));
@@ -93,19 +98,25 @@ ALWAYS_INLINE void search_strip(bool is_float, const Task* task, size_t item) {
   const size_t width = min_size(STRIP, inner - first), vectors = divide_up(width, LANES);
   const v128_t flip = wasm_i32x4_splat(search->flip);
   const int32_t* from = input + outer * length * inner + first;
+  int32_t* to = output + outer * inner + first;
   Best best[STRIP / LANES];
   for (size_t part = 0; part < vectors; part++) {
     best[part].value = wasm_v128_xor(wasm_v128_load(from + part * LANES), flip);
     best[part].index = wasm_i32x4_const_splat(0);
   }
-  for (size_t row = 1; row < length; row++) {
+  for (size_t column = 0; task->round != 0 && column < width; column++) {
+    best[column / LANES].value[column % LANES] = from[to[column] * inner + column] ^ search->flip;
+    best[column / LANES].index[column % LANES] = to[column];
+  }
+  const Interval rows = round_part(task, length - 1);
+  from += rows.begin * inner;
+  for (size_t row = rows.begin + 1; row <= rows.end; row++) {
     from += inner;
     for (size_t part = 0; part < vectors; part++) {
       const v128_t value = wasm_v128_xor(wasm_v128_load(from + part * LANES), flip);
       best[part] = offer(is_float, best[part], value, wasm_i32x4_splat(row));
     }
   }
-  int32_t* to = output + outer * inner + first;
   for (size_t at = 0; at < width; at += LANES) {
     simd_store_some(to + at, best[at / LANES].index, width - at);
   }
@@ -144,6 +155,6 @@ void arg_reduce_prepare(StepBuilder* step, const Node* node) {
   }
   const int32_t reversal = is_float ? INT32_MIN : -1;
   const Search search = {view, params->finds_least ? reversal : 0};
-  step_add(step, loop, STEP_KEEP(step, search), view.outer * divide_up(view.inner, STRIP),
-           (uint64_t)view.length * min_size(view.inner, STRIP));
+  step_add_rounds(step, loop, STEP_KEEP(step, search), view.outer * divide_up(view.inner, STRIP),
+                  (uint64_t)view.length * min_size(view.inner, STRIP));
 }

@@ -139,7 +139,11 @@ static void fold_axes(StepBuilder* step, Runs runs, Fold fold, float scale, Buff
     const uint64_t size = pass.view.outer * pass.chunks * pass.view.inner;
     is_last = size == node->outputs->size;
     pass.to = is_last ? result : step_scratch(step, size * sizeof(int32_t));
-    add_pass(step, pass, fold);
+    if (fold == FOLD_PRODUCT) {
+      add_products(step, pass.view, pass.from, pass.to);
+    } else {
+      add_pass(step, pass, fold);
+    }
   }
 }
 

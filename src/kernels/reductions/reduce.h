@@ -11,6 +11,9 @@ typedef struct {
   size_t outer, length, inner;
 } AxisView;
 
+/* Adds the stage that multiplies float32 values along the middle. */
+void add_products(StepBuilder* step, AxisView view, Buffer from, Buffer to);
+
 static inline Status check_axis(const Operand* x, int32_t axis) {
   WELL_FORMED(axis >= 0 && axis < x->rank);
   WELL_FORMED(x->dtype == TFX_FLOAT32 || x->dtype == TFX_INT32);

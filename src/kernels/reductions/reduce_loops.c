@@ -144,42 +144,8 @@ DEFINE_LOOPS(int_product, FOLD_INT_PRODUCT)
 DEFINE_LOOPS(int_max, FOLD_INT_MAX)
 DEFINE_LOOPS(int_min, FOLD_INT_MIN)
 
-/* Float products are taken in float64, as a partial one easily leaves the range of float32. */
-static void product_rows(const FoldBlock* block) {
-  for (size_t row = 0; row < block->rows; row++) {
-    const float* from = (const float*)block->from + row * block->stride;
-    double even = 1, odd = 1;
-    size_t column = 0;
-    for (; column + 2 <= block->columns; column += 2) {
-      even *= from[column];
-      odd *= from[column + 1];
-    }
-    ((float*)block->to)[row] = even * odd * (column < block->columns ? from[column] : 1);
-  }
-}
-
-static void product_matrix(const FoldBlock* block) {
-  enum { WIDTH = 256 };
-  for (size_t first = 0; first < block->columns; first += WIDTH) {
-    const size_t width = min_size(WIDTH, block->columns - first);
-    double products[WIDTH];
-    for (size_t column = 0; column < width; column++) products[column] = 1;
-    for (size_t row = 0; row < block->rows; row++) {
-      const float* from = (const float*)block->from + row * block->stride + first;
-      for (size_t column = 0; column < width; column++) products[column] *= from[column];
-    }
-    float* to = (float*)block->to + first;
-    for (size_t column = 0; column < width; column++) to[column] = products[column];
-  }
-}
-
-static void product_columns(const FoldBlock* first) {
-  for (FoldBlock block = *first; block.matrices > 0; next_matrix(&block)) product_matrix(&block);
-}
-
 const FoldLoops fold_loops[FOLD_COUNT] = {
     [FOLD_SUM] = {sum_rows, sum_columns},
-    [FOLD_PRODUCT] = {product_rows, product_columns},
     [FOLD_MAX] = {max_rows, max_columns},
     [FOLD_MIN] = {min_rows, min_columns},
     [FOLD_INT_SUM] = {int_sum_rows, int_sum_columns},

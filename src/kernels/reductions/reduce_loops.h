@@ -6,7 +6,7 @@
 /* For each dtype, the folds are in the order of Reduction. */
 typedef enum {
   FOLD_SUM,
-  FOLD_PRODUCT,
+  FOLD_PRODUCT, /* It has no loops here: see product.c. */
   FOLD_MAX,
   FOLD_MIN,
   FOLD_INT_SUM,

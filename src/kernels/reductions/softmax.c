@@ -74,15 +74,19 @@ static void scale_row(float* row, size_t length, float scale) {
   for (; length != 0; length--) *row++ *= scale;
 }
 
+static double sum_exponentials(const float* from, size_t length, v128_t top, float* to) {
+  double sum = 0;
+  for (size_t at = 0; at < length; at += SUM_CHUNK) {
+    sum += store_exponentials(from + at, min_size(SUM_CHUNK, length - at), top, to + at);
+  }
+  return sum;
+}
+
 static void long_rows(const float* input, float* output, size_t rows, size_t length) {
   for (size_t row = 0; row < rows; row++) {
     const float* from = input + row * length;
     float* to = output + row * length;
-    const v128_t top = row_maximum(from, length);
-    double sum = 0;
-    for (size_t at = 0; at < length; at += SUM_CHUNK) {
-      sum += store_exponentials(from + at, min_size(SUM_CHUNK, length - at), top, to + at);
-    }
+    const double sum = sum_exponentials(from, length, row_maximum(from, length), to);
     scale_row(to, length, 1 / (float)sum);
   }
 }
@@ -121,8 +125,51 @@ static void run_rows(const Task* task, size_t begin, size_t end) {
                end - begin, length);
 }
 
+/* A row that is too long for one item goes through the same three passes in pieces. */
+typedef struct {
+  enum { FIND_MAXIMA, ADD_EXPONENTIALS, SCALE } pass;
+  size_t pieces;
+  Buffer maxima, sums; /* Of each piece, in float64. */
+} Pieces;
+
+static void pass_over_pieces(const Task* task, size_t begin, size_t end) {
+  const Pieces* job = task->args;
+  const size_t length = channels_of(task->node->inputs);
+  double *maxima = buffer_data(task, job->maxima), *sums = buffer_data(task, job->sums);
+  for (size_t item = begin; item < end; item++) {
+    const size_t row = item / job->pieces, first = row * job->pieces;
+    const Interval piece = part_of(length, item - first, job->pieces);
+    const float* from = (const float*)input_data(task, 0) + row * length + piece.begin;
+    float* to = (float*)output_data(task, 0) + row * length + piece.begin;
+    const size_t count = piece.end - piece.begin;
+    if (job->pass == FIND_MAXIMA) {
+      maxima[item] = wasm_f32x4_extract_lane(row_maximum(from, count), 0);
+      continue;
+    }
+    double top = -INFINITY, sum = 0;
+    for (size_t other = first; other < first + job->pieces; other++) {
+      if (maxima[other] > top) top = maxima[other];
+      if (job->pass == SCALE) sum += sums[other];
+    }
+    if (job->pass == SCALE) {
+      scale_row(to, count, 1 / (float)sum);
+    } else {
+      sums[item] = sum_exponentials(from, count, wasm_f32x4_splat((float)top), to);
+    }
+  }
+}
+
 void softmax_prepare(StepBuilder* step, const Node* node) {
-  const size_t length = channels_of(node->inputs);
-  step_add(step, run_rows, NULL, node->inputs->size / length,
-           (uint64_t)length * SOFTMAX_CYCLES_PER_VALUE);
+  const size_t length = channels_of(node->inputs), rows = node->inputs->size / length;
+  const uint64_t cycles = (uint64_t)length * SOFTMAX_CYCLES_PER_VALUE;
+  const size_t pieces = min_size(step_parts(step, cycles), length / LANES);
+  if (pieces <= 1) {
+    step_add(step, run_rows, NULL, rows, cycles);
+    return;
+  }
+  const uint64_t bytes = (uint64_t)rows * pieces * sizeof(double);
+  Pieces job = {FIND_MAXIMA, pieces, step_scratch(step, bytes), step_scratch(step, bytes)};
+  for (; job.pass <= SCALE; job.pass++) {
+    step_add(step, pass_over_pieces, STEP_KEEP(step, job), rows * pieces, cycles / pieces / 2);
+  }
 }
