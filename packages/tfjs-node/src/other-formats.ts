@@ -18,8 +18,8 @@ const hdf5 =
 const formats = new Map([
   [
     '.onnx',
-    'an ONNX model, which tensorflowjs_converter does not read. Run it with onnxruntime-web or ' +
-      'onnxruntime-node',
+    "an ONNX model. Load it with loadOnnxModel(path) from 'tfjs-backend-xnnpack/onnx', which " +
+      'needs no conversion',
   ],
   [
     '.tflite',

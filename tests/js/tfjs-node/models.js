@@ -5,6 +5,8 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { pathToFileURL } from 'node:url';
+import { fromJson, toBinary } from '@bufbuild/protobuf';
+import { ModelProtoSchema } from 'onnx-buf';
 import { newestNodeProgram } from '../../../scripts/lib/engines.js';
 import { execute } from '../support/node-process.js';
 import { app, inApp, tf } from './app.js';
@@ -252,6 +254,22 @@ test('a path that holds no model is named, with the cause', async () => {
     scaler(1).save(`file://${folder}/a.h5`),
     /a\.h5: it is a file, not a folder/,
   );
+});
+
+test('the advice on a .onnx file runs it', async () => {
+  const type = { tensorType: { elemType: 1, shape: { dim: [{ dimValue: 2 }] } } };
+  const node = [{ opType: 'Relu', input: ['x'], output: ['y'] }];
+  const graph = { node, input: [{ name: 'x', type }], output: [{ name: 'y', type }] };
+  const proto = fromJson(ModelProtoSchema, { irVersion: 8, opsetImport: [{ version: 17 }], graph });
+  const file = join(newFolder(), 'relu.onnx');
+  fs.writeFileSync(file, toBinary(ModelProtoSchema, proto));
+  async function scenario(tf, file) {
+    const { message } = await tf.loadGraphModel(`file://${file}`).catch((error) => error);
+    const [, loader, entry] = message.match(/with (\w+)\(path\) from '(.*?)'/);
+    const model = await require(entry)[loader](file);
+    return [tf.add(model.predict(tf.tensor([-1, 2])), 1).arraySync(), tf.getBackend()];
+  }
+  assert.deepEqual((await inApp(scenario, [file])).result, [[1, 3], 'tensorflow']);
 });
 
 test('a save keeps the mode and the owner of each file that it replaces', async (t) => {
