@@ -1,7 +1,8 @@
 /* conv_filter_gradient: x and dy of a conv give the gradient of its filter.
  *
  * For a block of pixels, the transposed gradient is dy transposed times the patches of x. Threads
- * split the filter, not the pixels, so that sums are made in the same order on every run. */
+ * split the filter, not the pixels, so that sums are made in the same order on every run. Each
+ * stage adds the share of one slab of pixels, which keeps its items short. */
 #include <string.h>
 
 #include "kernels/add_scaled.h"
@@ -13,9 +14,14 @@
 /* Pixels in a block, and rows of the filter whose patches are packed together. */
 enum { BLOCK = 248, STRIP = 64 };
 
+/* Each range transposes dy for itself, so a slab is short enough for it to take this many panels.
+ */
+enum { RANGE_PANELS = 16 };
+
 typedef struct {
   Window window;
-  size_t pixels, inputs, outputs, depth;
+  size_t first_pixel, end_pixel; /* Of the stage's slab. */
+  size_t inputs, outputs, depth;
   Gemm gemm;
   ThreadBuffer patches, dy_rows, sums, addend;
 } Job;
@@ -76,9 +82,9 @@ static void run_panels(const Task* task, size_t begin, size_t end) {
   float* addend = thread_data(task, job->addend);
   Gemm gemm = job->gemm;
   gemm.weights.values = thread_data(task, job->patches);
-  for (size_t pixel = 0; pixel < job->pixels; pixel += gemm.weights.depth) {
+  for (size_t pixel = job->first_pixel; pixel < job->end_pixel; pixel += gemm.weights.depth) {
     /* The last two blocks share what is left, so that none is too short for the microkernel. */
-    gemm.weights.depth = even_piece(job->pixels - pixel, BLOCK);
+    gemm.weights.depth = even_piece(job->end_pixel - pixel, BLOCK);
     transpose_floats(dy + pixel * outputs, outputs, gemm.weights.depth, outputs, dy_rows, BLOCK);
     for (size_t first = begin * NR; first < last; first += STRIP) {
       const size_t count = gemm.weights.columns = min_size(STRIP, last - first);
@@ -94,17 +100,17 @@ static void run_panels(const Task* task, size_t begin, size_t end) {
 
 /* The fallback for a dy that is not finite, which the zeros in the patches would turn into NaN for
  * taps that see only padding. */
-static void run_taps_without_padding(const Task* task, size_t begin, size_t end) {
+static void run_rows_without_padding(const Task* task, size_t begin, size_t end) {
   const Job* job = task->args;
   const float *x = input_data(task, 0), *dy = input_data(task, 1);
-  for (size_t tap = begin; tap < end; tap++) {
-    float* out = (float*)output_data(task, 0) + tap * job->inputs * job->outputs;
-    for (size_t pixel = 0; pixel < job->pixels; pixel++) {
-      const ptrdiff_t source = input_pixel(&job->window, output_pixel(&job->window, pixel), tap);
-      for (size_t input = 0; source >= 0 && input < job->inputs; input++) {
-        add_scaled(out + input * job->outputs, dy + pixel * job->outputs,
-                   x[source * job->inputs + input], job->outputs);
-      }
+  for (size_t row = begin; row < end; row++) {
+    float* out = (float*)output_data(task, 0) + row * job->outputs;
+    for (size_t pixel = job->first_pixel; pixel < job->end_pixel; pixel++) {
+      const Pixel at = output_pixel(&job->window, pixel);
+      const ptrdiff_t source = input_pixel(&job->window, at, row / job->inputs);
+      if (source < 0) continue;
+      add_scaled(out, dy + pixel * job->outputs, x[source * job->inputs + row % job->inputs],
+                 job->outputs);
     }
   }
 }
@@ -113,23 +119,31 @@ void conv_filter_gradient_prepare(StepBuilder* step, const Node* node) {
   const Operand *x = &node->inputs[0], *dy = &node->inputs[1];
   Job job = {
       .window = window_of(node, x, dy), .inputs = channels_of(x), .outputs = channels_of(dy)};
-  job.pixels = window_output_pixels(&job.window);
+  const size_t pixels = window_output_pixels(&job.window);
   job.depth = node->outputs->size / job.outputs;
-  job.gemm = gemm_choose(step, (GemmShape){min_size(job.pixels, BLOCK), STRIP, 1});
+  job.gemm = gemm_choose(step, (GemmShape){min_size(pixels, BLOCK), STRIP, 1});
   const uint64_t column_bytes = (uint64_t)job.outputs * sizeof(float);
   job.patches = step_thread_scratch(step, packed_floats(job.gemm.weights) * sizeof(float));
   job.dy_rows = step_thread_scratch(step, BLOCK * column_bytes);
   job.sums = step_thread_scratch(step, STRIP * column_bytes);
   job.addend = step_thread_scratch(step, STRIP * column_bytes);
-  const Job* kept = STEP_KEEP(step, job);
 
   step_clear(step, node->outputs->buffer, operand_bytes(node->outputs));
-  const uint64_t panel_cycles = (uint64_t)job.pixels * (job.outputs + 4);
-  if (window_is_padded(&job.window)) {
-    step->condition = (Condition){prepare_non_finite_flag(step, dy), true};
-    step_add(step, run_taps_without_padding, kept, window_tap_count(&job.window),
-             panel_cycles * job.inputs);
+  const Buffer non_finite =
+      window_is_padded(&job.window) ? prepare_non_finite_flag(step, dy) : (Buffer){0};
+  const size_t pixel_cycles = job.outputs + 4;
+  const size_t slab = round_up(LONGEST_RANGE_CYCLES / RANGE_PANELS / pixel_cycles + 1, BLOCK);
+  for (; job.end_pixel < pixels; job.first_pixel = job.end_pixel) {
+    const size_t count = even_piece(pixels - job.first_pixel, slab);
+    job.end_pixel += count;
+    const Job* kept = STEP_KEEP(step, job);
+    step->condition = (Condition){non_finite, true};
+    if (non_finite.slot != NO_SLOT) {
+      step_add(step, run_rows_without_padding, kept, job.depth,
+               (uint64_t)count * (40 + job.outputs / LANES));
+    }
     step->condition.if_set = false;
+    step_add_coarse(step, run_panels, kept, divide_up(job.depth, NR),
+                    (uint64_t)count * pixel_cycles);
   }
-  step_add_coarse(step, run_panels, kept, divide_up(job.depth, NR), panel_cycles);
 }

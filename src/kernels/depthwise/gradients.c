@@ -9,6 +9,7 @@ typedef struct {
   Window window;
   size_t inputs, multiplier, channels;
   ThreadBuffer sums;
+  size_t first_pixel, end_pixel; /* Of dy, for one stage of the filter's gradient. */
 } Job;
 
 Status depthwise_input_gradient_check(const Node* node) {
@@ -93,13 +94,13 @@ void depthwise_input_gradient_prepare(StepBuilder* step, const Node* node) {
   step_add_rounds(step, input_gradient_rows, STEP_KEEP(step, job), rows, cycles / rows + 1);
 }
 
-static void correlate_row(const Job* job, const float* x_row, const float* dy, int32_t tap,
-                          float* sums) {
+static void correlate_row(const Job* job, const float* x_row, const float* dy_row, TapRange outs,
+                          int32_t tap, float* sums) {
   const WindowAxis* width = &job->window.axes[WIDTH];
-  for (int32_t out = 0; out < width->out; out++, dy += job->channels) {
+  for (int32_t out = outs.begin; out < outs.end; out++) {
     const int32_t at = window_origin(width, out) + tap * width->dilation;
     if (at < 0 || at >= width->in) continue;
-    const float* x = x_row + at * job->inputs;
+    const float *x = x_row + at * job->inputs, *dy = dy_row + out * job->channels;
     if (job->multiplier == 1) {
       add_products(x, dy, job->channels, sums);
     } else {
@@ -116,23 +117,33 @@ static void filter_gradient_taps(const Task* task, size_t begin, size_t end) {
   const WindowAxis* height = &job->window.axes[HEIGHT];
   const WindowAxis* width = &job->window.axes[WIDTH];
   float* sums = thread_data(task, job->sums);
-  for (size_t row = 0; row < job->window.batch * height->out; row++) {
+  for (size_t row = job->first_pixel / width->out; row * width->out < job->end_pixel; row++) {
+    const size_t start = row * width->out;
+    const TapRange outs = {max_size(job->first_pixel, start) - start,
+                           min_size(job->end_pixel - start, width->out)};
     for (size_t tap = begin; tap < end; tap++) {
       const int32_t y = window_origin(height, (int32_t)(row % height->out)) +
                         (int32_t)(tap / width->size) * height->dilation;
       if (y < 0 || y >= height->in) continue;
       const size_t x_row = row / height->out * height->in + y;
       memset(sums, 0, job->channels * sizeof(float));
-      correlate_row(job, x + x_row * width->in * job->inputs, dy + row * width->out * job->channels,
+      correlate_row(job, x + x_row * width->in * job->inputs, dy + start * job->channels, outs,
                     (int32_t)(tap % width->size), sums);
       for (size_t i = 0; i < job->channels; i++) out[tap * job->channels + i] += sums[i];
     }
   }
 }
 
+/* Each stage adds the share of one slab of pixels, which keeps its items short. */
 void depthwise_filter_gradient_prepare(StepBuilder* step, const Node* node) {
   Job job = start_job(step, &node->inputs[0], node->outputs, &node->inputs[1]);
   job.sums = step_thread_scratch(step, (uint64_t)job.channels * sizeof(float));
-  step_add(step, filter_gradient_taps, STEP_KEEP(step, job), window_tap_count(&job.window),
-           node->inputs[1].size / LANES);
+  const size_t pixels = window_output_pixels(&job.window);
+  const size_t pixel_cycles = 4 + job.channels / (job.multiplier == 1 ? LANES : 1);
+  const size_t slab = LONGEST_RANGE_CYCLES / 8 / pixel_cycles + 1;
+  for (; job.end_pixel < pixels; job.first_pixel = job.end_pixel) {
+    job.end_pixel = min_size(job.first_pixel + slab, pixels);
+    step_add(step, filter_gradient_taps, STEP_KEEP(step, job), window_tap_count(&job.window),
+             (uint64_t)(job.end_pixel - job.first_pixel) * pixel_cycles);
+  }
 }

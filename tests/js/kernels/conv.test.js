@@ -1,7 +1,15 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { runKernel, tf } from '../support/backend.js';
-import { assertSame, checkRefusal, sweep, toData, toTensor } from '../support/differential.js';
+import {
+  assertSame,
+  check,
+  checkRefusal,
+  sweep,
+  toData,
+  toTensor,
+} from '../support/differential.js';
+import { transposeCase } from '../support/finite-differences.js';
 import * as naive from '../support/naive-products.js';
 import { Random } from '../support/random.js';
 
@@ -447,4 +455,18 @@ test('bad convolutions are refused by name', () => {
     () => tf.conv2dTranspose(tf.ones([1, 2, 2, 3]), tf.ones(filter), x, 1, 'same'),
     /Conv2DBackpropInput: .*but dy is \[1,2,2,3\]/,
   );
+});
+
+test('filter gradients over more pixels than one stage takes', () => {
+  const random = new Random(1);
+  const [image, sequence] = [
+    [3, 41, 47, 2],
+    [1, 1, 40000, 3],
+  ].map((shape) => random.tensor(shape));
+  for (const [name, x, shape] of [
+    ['conv2d', image, [3, 3, 2, 60]],
+    ['depthwiseConv2d', sequence, [1, 3, 3, 4]],
+  ]) {
+    check(transposeCase(random, shape, (filter) => tf[name](toTensor(x), filter, 1, 'same')));
+  }
 });
