@@ -12,7 +12,7 @@ const suites = {
   kernels: "single kernels beside tfjs-backend-wasm and the machine's limits",
   paths: 'what each path, option and planner rule gains on models and layers',
   jit: 'models and training steps with jit, beside the plain path',
-  training: 'a training step beside cpu',
+  training: 'training steps beside cpu, and beside another built copy',
   scaling: 'the cost of ten times the data',
   threads: 'two threads beside one, on idle and on busy cores',
   deferral: 'deferred execution on and off',
@@ -30,7 +30,7 @@ const suites = {
 
 const usage = `Usage: npm run bench -- [SUITE] [NAME...] [OPTION...]
        npm run bench -- against OTHER_DIST [NAME...] [OPTION...]
-       npm run bench -- pixels [OTHER_DIST] [NAME...] [OPTION...]
+       npm run bench -- pixels|training [OTHER_DIST] [NAME...] [OPTION...]
 
 ${Object.entries(suites)
   .map(([name, purpose]) => `  ${name.padEnd(10)}${purpose}`)
@@ -79,9 +79,10 @@ function parseFlags(settings = []) {
   return Object.fromEntries(entries);
 }
 
-/** For `pixels` the other copy is optional. A path has a slash or names a folder, and a row does not. */
+/** For two suites the other copy is optional. A path has a slash or names a folder, and a row does not. */
 function takesOtherDist(suite, argument) {
-  if (suite !== 'pixels' || argument === undefined) return suite === 'against';
+  const isOptional = suite === 'pixels' || suite === 'training';
+  if (!isOptional || argument === undefined) return suite === 'against';
   return argument.includes('/') || existsSync(resolve(process.env.INIT_CWD ?? '', argument));
 }
 

@@ -27,7 +27,7 @@ const figures = [
  * Copies a build into this checkout, where it imports the same tfjs-core as the models do, and where
  * a rebuild during the race cannot change it. Returns its entry point.
  */
-function snapshot(dist, folder) {
+export function snapshot(dist, folder) {
   if (!existsSync(join(dist, 'index.js'))) {
     throw new Error(`${dist} holds no index.js. Name the dist folder of a built copy.`);
   }

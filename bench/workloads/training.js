@@ -1,6 +1,9 @@
 import * as tf from '@tensorflow/tfjs-core';
-import { layers, sequential } from '@tensorflow/tfjs-layers';
-import { noise } from '../../common/models/noise.js';
+import { layers, loadLayersModel, sequential } from '@tensorflow/tfjs-layers';
+import { findModel } from '../../common/models/catalogue.js';
+import { packagedModel } from '../../common/models/files.js';
+import { noise, seededWeights } from '../../common/models/noise.js';
+import { encoderBlock } from '../../common/models/seeded.js';
 import { transform } from '../runner/backends.js';
 
 const [batch, side, classes] = [32, 28, 10];
@@ -89,5 +92,58 @@ export function smallEpoch() {
   const epochs = Array.from({ length: 8 }, (_, i) => samples(batchesInEpoch * batch, 10 + 2 * i));
   return async (run) => {
     await model.fit(...epochs[run % epochs.length], { batchSize: batch, verbose: 0 });
+  };
+}
+
+/** The loss can be ready before the weights are. tf.time runs all pending work. */
+const finishPendingWork = () => tf.time(() => {});
+
+/** One step of Adam on MobileNetV2 at 224×224, of which the last three blocks and the head learn. */
+export async function fineTune(images) {
+  const { file, input } = findModel('nsfwjs-mobilenet_v2');
+  const model = await loadLayersModel(packagedModel(file));
+  const firstTrained = model.layers.findIndex(({ name }) => name.startsWith('block_14'));
+  for (const [index, layer] of model.layers.entries()) layer.trainable = index >= firstTrained;
+  model.compile({ optimizer: tf.train.adam(1e-5), loss: 'categoricalCrossentropy' });
+  transform(model);
+  const [shape, labels] = [input.shape.with(0, images), model.outputShape[1]];
+  const pixels = [1, 2].map((seed) => noise(tf.util.sizeFromShape(shape), seed, input.range));
+  return async (run) => {
+    const x = tf.tensor(pixels[run % pixels.length], shape);
+    const classes = Int32Array.from(noise(images, run, [0, labels]));
+    const y = tf.tidy(() => tf.oneHot(classes, labels, 1, 0, 'float32'));
+    await model.trainOnBatch(x, y);
+    tf.dispose([x, y]);
+    await finishPendingWork();
+  };
+}
+
+function stockNorm() {
+  const layer = layers.layerNormalization({ epsilon: 1e-5 });
+  return (x) => layer.apply(x);
+}
+
+/** One step of Adam on two encoder blocks of width 64, with 32 sequences of 64 tokens. */
+export function transformerStep(hasStockNorm) {
+  const shape = [batch, 64, 64];
+  const seeded = seededWeights();
+  const weight = (...dims) => tf.variable(seeded(...dims));
+  const blocks = [1, 2].map(() =>
+    encoderBlock(weight, 64, 4, hasStockNorm ? stockNorm : undefined),
+  );
+  const forward = (input) => blocks.reduce((x, block) => block(x), input);
+  const tensorOf = (seed) => tf.tensor(noise(tf.util.sizeFromShape(shape), seed), shape);
+  const batches = Array.from({ length: 16 }, (_, i) => [tensorOf(2 * i), tensorOf(2 * i + 1)]);
+  // Layers make their weights at their first call.
+  tf.tidy(() => void forward(batches[0][0]));
+  const optimizer = tf.train.adam();
+  const step = transform((x, y) =>
+    optimizer.minimize(() => tf.mean(tf.squaredDifference(forward(x), y)), true),
+  );
+  return async (run) => {
+    const loss = step(...batches[run % batches.length]);
+    await loss.data();
+    loss.dispose();
+    await finishPendingWork();
   };
 }

@@ -31,8 +31,8 @@ function selfAttention(weight, width, heads) {
 
 const gelu = (x) => tf.mul(tf.mul(x, 0.5), tf.add(tf.erf(tf.mul(x, Math.SQRT1_2)), 1));
 
-function encoderBlock(weight, width, heads) {
-  const [attentionNorm, feedNorm] = [layerNorm(weight, width), layerNorm(weight, width)];
+export function encoderBlock(weight, width, heads, norm = layerNorm) {
+  const [attentionNorm, feedNorm] = [norm(weight, width), norm(weight, width)];
   const attend = selfAttention(weight, width, heads);
   const [expand, project] = [dense(weight, width, 4 * width), dense(weight, 4 * width, width)];
   return (x) => {
