@@ -1,4 +1,5 @@
-/* The nodes and parameters of the norms and of attention, which only the planner makes. */
+/* The nodes and parameters of the norms, of attention and of fused sums, which only the planner
+ * makes. */
 #pragma once
 
 #include "ir/node.h"
@@ -43,3 +44,17 @@ typedef struct {
   const Node *scores, *mix;
   MatrixStack inputs[ATTENTION_INPUTS], result;
 } AttentionNode;
+
+/* The input of moments is [outer, length, inner]. Its means and its variances are [outer, inner].
+ */
+typedef struct {
+  int32_t length, inner;
+} MomentsParams;
+
+/* A reduce of the result of an elementwise node, which is never stored whole. It has the inputs of
+ * `chain`, and the parameters of the reduce, whose own input was `terms`. */
+typedef struct {
+  Node node;
+  const Node* chain;
+  const Operand* terms;
+} ChainReduceNode;

@@ -88,6 +88,9 @@ static void put_step(const PlanStep* step) {
     put_node(((const AttentionNode*)node)->scores);
     put(" > softmax > ");
     put_node(((const AttentionNode*)node)->mix);
+  } else if (node->op == OP_chain_reduce) {
+    put_node(((const ChainReduceNode*)node)->chain);
+    put(" > reduce");
   } else if (node->op == OP_separable || node->op == OP_expanded_depthwise) {
     put_parts((const SeparableNode*)node);
   } else {

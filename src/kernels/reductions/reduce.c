@@ -1,4 +1,4 @@
-/* reduce(x), of float32 or int32.
+/* reduce(x), of float32 or int32, and chain_reduce.
  *
  * Neighbouring axes merge, and each pass shortens one run of reduced axes. A long run is cut into
  * chunks whose results the next pass reduces, so a sum's error grows only with its logarithm, and
@@ -6,11 +6,30 @@
 #include <float.h>
 #include <math.h>
 
+#include "ir/fused.h"
+#include "kernels/elementwise/program.h"
 #include "kernels/reductions/reduce_loops.h"
 #include "kernels/scalars.h"
 
 /* In each chunk, a lane adds up 32 terms. */
 enum { ROW_CHUNK = 512, COLUMN_CHUNK = 32, STRIP_COLUMNS = 1024 };
+
+/* Past both, a pass down the columns waits for memory unless it reads its rows in order first. */
+enum { LONGEST_SHORT_ROW = 32, MOST_CACHED_TERMS = 1 << 22 };
+
+/* A chain makes this many terms at a time, or one chunk if that is more. */
+enum { BLOCK_TERMS = 2048 };
+
+/* What a pass reads: a buffer, or the results of a program, which each thread makes in `block`. */
+typedef struct {
+  Buffer buffer;
+  const Program* program;
+  ThreadBuffer block;
+} Terms;
+
+static const Operand* terms_of(const Node* node) {
+  return node->op == OP_reduce ? node->inputs : ((const ChainReduceNode*)node)->terms;
+}
 
 static bool is_reduced(const Node* node, int32_t axis) {
   return (uint32_t)PARAMS(node, ReduceParams)->axes >> axis & 1;
@@ -32,26 +51,49 @@ Status reduce_check(const Node* node) {
 /* Turns [outer, length, inner] into [outer, chunks, inner]. */
 typedef struct {
   FoldLoop loop;
-  Buffer from, to;
+  Terms from;
+  Buffer to;
   AxisView view;
   size_t chunk, chunks;
   float scale;
 } Pass;
 
+/* How many of `count` groups of `size` terms can be folded in one call. */
+static size_t groups_at_once(const Pass* pass, size_t count, size_t size) {
+  return pass->from.program != NULL ? min_size(count, divide_up(BLOCK_TERMS, size)) : count;
+}
+
+/* Folds `rows` rows of the block's columns, from the term `start` on. */
+static void fold_block(const Task* task, FoldBlock block, size_t start, size_t rows) {
+  const Pass* pass = task->args;
+  const Program* program = pass->from.program;
+  if (program == NULL) {
+    block.from = (const int32_t*)buffer_data(task, pass->from.buffer) + start;
+  } else {
+    int32_t* terms = thread_data(task, pass->from.block);
+    const size_t run = block.columns == block.stride ? rows : 1;
+    for (size_t row = 0; row < rows; row += run) {
+      program_run(task, program, start + row * block.stride, run * block.columns, NULL,
+                  terms + row * block.columns);
+    }
+    block.from = terms;
+    block.stride = block.columns;
+  }
+  pass->loop(&block);
+}
+
 /* An item is one chunk of one row. */
 static void fold_rows(const Task* task, size_t begin, size_t end) {
   const Pass* pass = task->args;
   const size_t length = pass->view.length;
-  const int32_t* from = buffer_data(task, pass->from);
   int32_t* to = buffer_data(task, pass->to);
   FoldBlock block = {.stride = length, .scale = pass->scale};
   for (size_t item = begin; item < end; item += block.rows) {
     const size_t row = item / pass->chunks, first = item % pass->chunks * pass->chunk;
-    block.from = from + row * length + first;
     block.to = to + item;
-    block.rows = pass->chunks == 1 ? end - item : 1;
+    block.rows = pass->chunks == 1 ? groups_at_once(pass, end - item, length) : 1;
     block.columns = min_size(pass->chunk, length - first);
-    pass->loop(&block);
+    fold_block(task, block, row * length + first, block.rows);
   }
 }
 
@@ -60,19 +102,20 @@ static void fold_columns(const Task* task, size_t begin, size_t end) {
   const Pass* pass = task->args;
   const size_t length = pass->view.length, inner = pass->view.inner;
   const size_t strips = divide_up(inner, STRIP_COLUMNS);
-  const int32_t* from = buffer_data(task, pass->from);
   int32_t* to = buffer_data(task, pass->to);
   FoldBlock block = {.stride = inner, .scale = pass->scale};
+  block.fetches_first = pass->from.program == NULL && inner > LONGEST_SHORT_ROW &&
+                        pass->view.outer * length * inner > MOST_CACHED_TERMS;
   for (size_t item = begin; item < end; item += block.matrices) {
     const size_t column = item % strips * STRIP_COLUMNS, out_row = item / strips;
     const size_t first = out_row % pass->chunks * pass->chunk, outer = out_row / pass->chunks;
-    block.from = from + (outer * length + first) * inner + column;
     block.to = to + out_row * inner + column;
     block.rows = min_size(pass->chunk, length - first);
     block.columns = min_size(STRIP_COLUMNS, inner - column);
     const size_t alike = pass->chunks == 1 ? end - item : (length - first) / block.rows;
-    block.matrices = strips == 1 ? min_size(alike, end - item) : 1;
-    pass->loop(&block);
+    block.matrices =
+        strips == 1 ? groups_at_once(pass, min_size(alike, end - item), block.rows * inner) : 1;
+    fold_block(task, block, (outer * length + first) * inner + column, block.matrices * block.rows);
   }
 }
 
@@ -83,8 +126,11 @@ static void add_pass(StepBuilder* step, Pass pass, Fold fold) {
   const size_t items = view.outer * pass.chunks * divide_up(view.inner, STRIP_COLUMNS);
   const uint64_t terms =
       (uint64_t)min_size(pass.chunk, view.length) * min_size(view.inner, STRIP_COLUMNS);
+  if (pass.from.program != NULL) {
+    pass.from.block = step_thread_scratch(step, (BLOCK_TERMS + terms) * sizeof(float));
+  }
   step_add(step, along_rows ? fold_rows : fold_columns, STEP_KEEP(step, pass), items,
-           1 + terms / LANES);
+           1 + terms / LANES + terms * program_cycles(pass.from.program) / 2);
 }
 
 /* The lengths of alternating runs of kept and reduced axes. The odd ones are reduced. */
@@ -94,7 +140,7 @@ typedef struct {
 } Runs;
 
 static Runs merge_runs(const Node* node) {
-  const Operand* x = node->inputs;
+  const Operand* x = terms_of(node);
   if (x->size == 0) return (Runs){2, {node->outputs->size, 0}};
   Runs runs = {1, {1, 1}};
   COMPACT_LOOP
@@ -131,10 +177,11 @@ static void plan_pass(Pass* pass, Runs* runs, Fold fold) {
   runs->lengths[chosen] = pass->chunks;
 }
 
-static void fold_axes(StepBuilder* step, Runs runs, Fold fold, float scale, Buffer result) {
+static void fold_axes(StepBuilder* step, Terms terms, Runs runs, Fold fold, float scale,
+                      Buffer result) {
   const Node* node = step->node;
-  Pass pass = {.from = node->inputs->buffer, .scale = scale};
-  for (bool is_last = false; !is_last; pass.from = pass.to, pass.scale = 1) {
+  Pass pass = {.from = terms, .scale = scale};
+  for (bool is_last = false; !is_last; pass.from = (Terms){.buffer = pass.to}, pass.scale = 1) {
     plan_pass(&pass, &runs, fold);
     const uint64_t size = pass.view.outer * pass.chunks * pass.view.inner;
     is_last = size == node->outputs->size;
@@ -168,24 +215,33 @@ static size_t first_term(const Runs* runs, size_t result) {
 
 static void divide_sums(const Task* task, size_t begin, size_t end) {
   const Mean* mean = task->args;
-  const Runs* runs = &mean->runs;
   const float terms = mean->terms;
+  float* out = output_data(task, 0);
+  Flag overflowed = false;
+  for (size_t i = begin; i < end; i++) {
+    overflowed |= !isfinite(out[i]);
+    out[i] /= terms;
+  }
+  if (overflowed) *(Flag*)buffer_data(task, mean->overflowed) = true;
+}
+
+/* Looks for a mean that is just beside its first term, where the last term is the same. */
+static void find_strays(const Task* task, size_t begin, size_t end) {
+  const Mean* mean = task->args;
+  const Runs* runs = &mean->runs;
   /* Along the innermost kept run, the results' first terms lie evenly apart. */
   const size_t line = runs->lengths[(runs->count - 1) & ~1];
   const size_t stride = runs->count % 2 == 0 ? runs->lengths[runs->count - 1] : 1;
   const size_t to_last =
       task->node->inputs->size - 1 - first_term(runs, task->node->outputs->size - 1);
-  float* out = output_data(task, 0);
-  Flag overflowed = false, strayed = false;
+  const float* out = output_data(task, 0);
+  Flag strayed = false;
   for (size_t i = begin; i < end;) {
     const float* first = (const float*)input_data(task, 0) + first_term(runs, i);
     for (const size_t stop = min_size(end, i - i % line + line); i < stop; i++, first += stride) {
-      overflowed |= !isfinite(out[i]);
-      out[i] /= terms;
-      if (terms > 0 && nearly_equals(out[i], *first)) strayed |= *first == first[to_last];
+      if (nearly_equals(out[i], *first)) strayed |= *first == first[to_last];
     }
   }
-  if (overflowed) *(Flag*)buffer_data(task, mean->overflowed) = true;
   if (strayed) *(Flag*)buffer_data(task, mean->strayed) = true;
 }
 
@@ -215,41 +271,55 @@ static void raise_to_minima(const Task* task, size_t begin, size_t end) {
   for (size_t i = begin; i < end; i++) out[i] = out[i] < minima[i] ? minima[i] : out[i];
 }
 
-static void prepare_mean(StepBuilder* step, Runs runs) {
+static void prepare_mean(StepBuilder* step, Terms terms, Runs runs) {
   const Operand* out = step->node->outputs;
-  const size_t terms = step->node->inputs->size / out->size;
+  const size_t count = terms_of(step->node)->size / out->size;
   const Buffer flags = step_zeros(step, 2 * sizeof(Flag));
   Mean mean = {.runs = runs,
                .overflowed = flags,
                .strayed = buffer_plus(flags, sizeof(Flag)),
                .second = step_scratch(step, operand_bytes(out)),
-               .terms = terms,
+               .terms = count,
                .scale = 0.5f};
-  for (size_t covered = 1; covered < terms; covered *= 2) mean.scale /= 2;
+  for (size_t covered = 1; covered < count; covered *= 2) mean.scale /= 2;
   const void* args = STEP_KEEP(step, mean);
-  fold_axes(step, runs, FOLD_SUM, 1, out->buffer);
-  step_add(step, divide_sums, args, out->size, 3);
+  fold_axes(step, terms, runs, FOLD_SUM, 1, out->buffer);
+  step_add(step, divide_sums, args, out->size, 1);
 
   /* A plain sum keeps tiny terms, but huge ones overflow it. Only then are the terms added again,
    * scaled by a power of two, to replace the means that are not finite. */
   step->condition = (Condition){mean.overflowed, true};
-  fold_axes(step, runs, FOLD_SUM, mean.scale, mean.second);
+  fold_axes(step, terms, runs, FOLD_SUM, mean.scale, mean.second);
   step_add(step, divide_scaled_sums, args, out->size, 2);
+  if (terms.program != NULL || count < 3) return;
 
   /* Where terms seem equal and their mean is not, each mean is brought within its terms' range. */
+  step->condition = (Condition){0};
+  step_add(step, find_strays, args, out->size, 2);
   step->condition = (Condition){mean.strayed, true};
-  fold_axes(step, runs, FOLD_MAX, 1, mean.second);
+  fold_axes(step, terms, runs, FOLD_MAX, 1, mean.second);
   step_add(step, lower_to_maxima, args, out->size, 2);
-  fold_axes(step, runs, FOLD_MIN, 1, mean.second);
+  fold_axes(step, terms, runs, FOLD_MIN, 1, mean.second);
   step_add(step, raise_to_minima, args, out->size, 2);
 }
 
-void reduce_prepare(StepBuilder* step, const Node* node) {
+static void prepare_reduction(StepBuilder* step, const Node* node, Terms terms) {
   const Reduction reduction = PARAMS(node, ReduceParams)->reduction;
   if (reduction == REDUCTION_MEAN) {
-    prepare_mean(step, merge_runs(node));
+    prepare_mean(step, terms, merge_runs(node));
   } else {
-    const Fold first = node->inputs->dtype == TFX_FLOAT32 ? FOLD_SUM : FOLD_INT_SUM;
-    fold_axes(step, merge_runs(node), first + reduction, 1, node->outputs->buffer);
+    const Fold first = node->outputs->dtype == TFX_FLOAT32 ? FOLD_SUM : FOLD_INT_SUM;
+    fold_axes(step, terms, merge_runs(node), first + reduction, 1, node->outputs->buffer);
   }
+}
+
+void reduce_prepare(StepBuilder* step, const Node* node) {
+  prepare_reduction(step, node, (Terms){.buffer = node->inputs->buffer});
+}
+
+void chain_reduce_prepare(StepBuilder* step, const Node* node) {
+  const Node* chain = ((const ChainReduceNode*)node)->chain;
+  Instruction only;
+  const Program* program = program_prepare(step, chain, expression_of(chain, &only), 0);
+  if (program != NULL) prepare_reduction(step, node, (Terms){.program = program});
 }

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/memory.h"
+
 enum { ACCUMULATORS = 4, STEP = ACCUMULATORS * LANES, LONG_ROW = 4 * STEP };
 
 ALWAYS_INLINE v128_t identity(Fold fold) {
@@ -118,9 +120,22 @@ ALWAYS_INLINE void down_one_vector(Fold fold, const FoldBlock* block, size_t col
   simd_store_some(block->to + column, combine_all(fold, totals), block->columns - column);
 }
 
+/* A loop down the columns jumps from row to row, which the processor does not see coming once rows
+ * are long. WebAssembly has no prefetch, so this first reads a value of each cache line, in order.
+ */
+__attribute__((noinline)) static void fetch_rows(const void* values, size_t rows, size_t columns,
+                                                 size_t stride) {
+  NO_UNROLL
+  for (const volatile int32_t* row = values; rows > 0; rows--, row += stride) {
+    NO_UNROLL
+    for (size_t column = 0; column < columns; column += CACHE_LINE / sizeof *row) (void)row[column];
+  }
+}
+
 ALWAYS_INLINE void down_columns(Fold fold, const FoldBlock* first) {
   const v128_t scale = wasm_f32x4_splat(first->scale);
   for (FoldBlock block = *first; block.matrices > 0; next_matrix(&block)) {
+    if (block.fetches_first) fetch_rows(block.from, block.rows, block.columns, block.stride);
     size_t column = 0;
     for (; column + STEP <= block.columns; column += STEP)
       down_four_vectors(fold, &block, column, scale);

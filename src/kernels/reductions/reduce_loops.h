@@ -21,9 +21,10 @@ typedef struct {
   const int32_t* from;
   int32_t* to;
   size_t rows, columns;
-  size_t stride;   /* Between rows, in elements. */
-  size_t matrices; /* How many lie one after another, down columns only. */
-  float scale;     /* Multiplies each term of a float sum. */
+  size_t stride;      /* Between rows, in elements. */
+  size_t matrices;    /* How many lie one after another, down columns only. */
+  float scale;        /* Multiplies each term of a float sum. */
+  bool fetches_first; /* Down columns only: each matrix is brought into the cache in order. */
 } FoldBlock;
 
 typedef void (*FoldLoop)(const FoldBlock* block);

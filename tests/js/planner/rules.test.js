@@ -329,6 +329,71 @@ rule(
   ['depthwise'],
 );
 
+const meanSquare = (axes) => (x) => tf.mean(tf.square(tf.sub(x, 0.5)), axes);
+const fusedMean = ['subtract + square > reduce'];
+
+rule('a mean square down narrow columns', [[1030, 67]], meanSquare(0), fusedMean);
+rule('a mean square down wide columns', [[2, 33, 1030]], meanSquare(1), fusedMean);
+rule('a mean square of short rows', [[9400, 7]], meanSquare(1), fusedMean);
+rule('a mean square of long rows', [[3, 20, 1100]], meanSquare([0, 2]), fusedMean);
+
+/** The variance comes first, as the read of the mean alone would not compute it. */
+const moments = (axes) => (x) => Object.values(tf.moments(x, axes)).reverse();
+
+rule('the moments of a batch', [[2, 31, 35, 37]], moments([0, 1, 2]), ['moments']);
+rule('the moments of each image', [[2, 5, 7, 1030]], moments([1, 2]), ['moments']);
+rule('moments of two runs of axes', [[33, 2, 130, 8]], moments([0, 2]), ['reduce', ...fusedMean]);
+
+rule(
+  'a variance about the means of another axis is no moment',
+  [[260, 260]],
+  (x) => tf.mean(tf.square(tf.sub(x, tf.mean(x, 1))), 0),
+  ['reduce', ...fusedMean],
+);
+
+test('moments keep their precision far from zero, beside an outlier, and at any magnitude', () => {
+  const random = new Random(1);
+  const columns = [
+    () => random.float(999.99, 1000.01),
+    (row) => (row === 0 ? 1e6 : random.float()),
+    (row) => (row < 9000 ? 0.3 : 7.7),
+    () => 5.1,
+    () => 3e38,
+    () => random.float(0, 1e19),
+    () => random.float(0, 1e-15),
+  ];
+  const rows = random.list(10001, (row) => columns.map((draw) => Math.fround(draw(row))));
+  const average = (term) =>
+    columns.map((_, at) => rows.reduce((sum, row) => sum + term(row[at], at), 0) / rows.length);
+  const means = average((value) => value).map(Math.fround);
+  const shifts = average((value, at) => value - means[at]);
+  const variances = average((value, at) => (value - means[at] - shifts[at]) ** 2);
+  const x = { shape: [rows.length, columns.length], values: rows.flat() };
+  assert.deepEqual(
+    deferred(() => stepsOf(moments(0), [x])),
+    ['moments'],
+  );
+  const results = deferred(() => infer(moments(0), [x]));
+  for (const [index, values] of [variances, means].entries()) {
+    assertSame(
+      results[index],
+      { shape: [columns.length], values },
+      { absolute: 0, relative: 1e-5 },
+    );
+  }
+});
+
+rule('a sum of products', [[35, 40, 48], [48]], (x, w) => tf.sum(tf.mul(x, w), 1), [
+  'multiply > reduce',
+]);
+
+rule(
+  'terms that are read again are stored',
+  [[1030, 67]],
+  (x) => [tf.square(x)].flatMap((squares) => [squares, tf.sum(squares, 0)]),
+  ['square', 'reduce'],
+);
+
 test('a plan names its paths, and switches force one or turn one off', () => {
   const random = new Random(2);
   const inputs = [
