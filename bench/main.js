@@ -44,6 +44,7 @@ ${Object.entries(suites)
   --on NAME                keep the models and layers of \`paths\` whose name contains it (repeatable)
 
 For \`against\`, where OTHER_DIST may be this checkout's own dist, to compare flags:
+  --jit                    run both sides under jit, and add the training steps
   --heats N                how many fresh processes each side gets for each model
   --flag NAME=VALUE        set a TensorFlow.js flag for this checkout (repeatable; also for \`text\`)
   --other-flag NAME=VALUE  set one for the other copy (repeatable)`;
@@ -92,6 +93,7 @@ await main(async () => {
     options: {
       quick: flag,
       best: flag,
+      jit: flag,
       help: flag,
       threads: { type: 'string', default: '1,2' },
       engine: { type: 'string', multiple: true, default: [] },
@@ -124,6 +126,7 @@ await main(async () => {
     selectWorkloads: selector(options.on),
     selectEngines: selector(options.engine),
     threadCounts: options.threads.split(',').map((text) => count('--threads', text)),
+    usesJit: options.jit,
     flags: parseFlags(options.flag),
     other: { dist: otherDist, flags: parseFlags(options['other-flag']) },
   });

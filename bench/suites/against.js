@@ -16,6 +16,7 @@ import {
   threadCount,
   times,
 } from '../runner/report.js';
+import { trainingCases } from './jit.js';
 
 const figures = [
   { key: 'ms', heading: 'Time', format: number },
@@ -53,7 +54,7 @@ async function raceModels(selected, sides, threads, raceInHeats) {
   table(`This checkout beside the other copy, on ${threadCount(threads)}`, 'Model', ...headings);
   const results = new Map();
   for (const model of selected) {
-    const workload = await modelWorkload(model);
+    const workload = model.workload?.() ?? (await modelWorkload(model));
     const result = await raceInHeats(() => inProcesses(contenders, workload));
     const cells = figures.flatMap(({ key, format }) => [
       format(result.other[key]),
@@ -66,12 +67,12 @@ async function raceModels(selected, sides, threads, raceInHeats) {
   printSummary(results);
 }
 
-export async function run({ raceInHeats, select, threadCounts, flags, other }) {
+export async function run({ raceInHeats, select, threadCounts, flags, other, usesJit }) {
   if (!other.dist) throw new Error('name the other copy: npm run bench -- against OTHER_DIST');
-  const selected = select(models);
+  const selected = select(usesJit ? [...models, ...trainingCases] : models);
   const folder = mkdtempSync(join(root, 'build/against-'));
   const side = (label, dist, flags) => {
-    return { ...ours, label, flags, entryPoint: snapshot(dist, join(folder, label)) };
+    return { ...ours, label, flags, usesJit, entryPoint: snapshot(dist, join(folder, label)) };
   };
   try {
     const sides = {

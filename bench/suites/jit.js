@@ -10,15 +10,19 @@ const training = (name, workload) => ({
   workload: () => ({ file: 'training', name: workload }),
 });
 
+export const trainingCases = [
+  training('an Adam step of a 16-64-64-4 network, batch 32', 'smallStep'),
+  training('32 such steps through fit', 'smallEpoch'),
+  training('trainOnBatch of a small convnet', 'step'),
+];
+
 const cases = [
   ...models.map((model) => ({
     name: model.name,
     isPublished: publishedModels.includes(model),
     workload: () => modelWorkload(model),
   })),
-  training('an Adam step of a 16-64-64-4 network, batch 32', 'smallStep'),
-  training('32 such steps through fit', 'smallEpoch'),
-  training('trainOnBatch of a small convnet', 'step'),
+  ...trainingCases,
 ];
 
 export async function run({ race, select, threadCounts }) {
