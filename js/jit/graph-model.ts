@@ -14,6 +14,7 @@ import { type Split, splitGraph } from './graph-split.js';
 import { override } from './intercept.js';
 import type { Replayer } from './replayer.js';
 import type { State } from './snapshot.js';
+import { listenToNodes, type NameOps } from './step-names.js';
 import type { Target } from './targets.js';
 
 interface GraphModel {
@@ -39,7 +40,8 @@ function stateOf(model: GraphModel, executor: GraphExecutor, reason: string | nu
     model.executor === executor && executor.weightMap === weightMap && names.every(isUnchanged)
       ? null
       : "the model's weights have been replaced";
-  return { reason, tensors: new Set(weights), guard };
+  const listenForNames = (nameOps: NameOps) => listenToNodes(executor, nameOps);
+  return { reason, tensors: new Set(weights), guard, listenForNames };
 }
 
 function hasOpsOf(wanted: string, { graph }: GraphExecutor): boolean {

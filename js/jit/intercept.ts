@@ -20,6 +20,7 @@ export function listen(
   owner: object,
   name: string,
   listener: (receiver: object, ...args: never[]) => void,
+  afterwards?: () => void,
 ): () => void {
   const before = Object.getOwnPropertyDescriptor(owner, name);
   const getter = (before ?? Object.getOwnPropertyDescriptor(Object.getPrototypeOf(owner), name))
@@ -27,7 +28,9 @@ export function listen(
   const original = getter ?? Reflect.get(owner, name);
   function replacement(this: object, ...args: never[]) {
     listener(this, ...args);
-    return original.apply(this, args);
+    const result = original.apply(this, args);
+    afterwards?.();
+    return result;
   }
   const descriptor = getter ? { get: replacement } : { value: replacement, writable: true };
   Reflect.defineProperty(owner, name, { ...descriptor, configurable: true });

@@ -11,6 +11,7 @@ import { Op } from '../generated/ops.js';
 import { neededOps } from '../runtime/program.js';
 import { arrayLength, type NumericType, type TensorSpec } from '../runtime/tensor.js';
 import type { Context } from '../tfjs/context.js';
+import { printsPlans } from '../tfjs/flags.js';
 import type { Observer } from '../tfjs/observer.js';
 import type { Entry } from '../tfjs/store.js';
 import { currentContext, nextTensorId, ownEntry } from './backend-state.js';
@@ -68,6 +69,7 @@ export class Recorder implements Observer {
   private readonly smallUploads = new Map<string, Value>();
   private uploadBytes = 0;
   private kernelName = '';
+  private listeners: (() => void)[] = [];
   private firstTensorId = 0;
   /** The variables that the call can reach, with their data ids before it. */
   private readonly variables = new Map<Variable, object>();
@@ -98,11 +100,13 @@ export class Recorder implements Observer {
   call(work: () => unknown): unknown {
     this.firstTensorId = nextTensorId();
     this.context.store.observer = this;
+    if (this.state) this.listeners = this.listenForNames(this.state);
     return this.effects.watch(work, this.isKnown);
   }
 
   end(): void {
     this.context.store.observer = null;
+    for (const end of this.listeners) end();
   }
 
   /** Runs a jitted model's call as a part of this one. */
@@ -113,10 +117,12 @@ export class Recorder implements Observer {
     this.guards.push(state.guard);
     this.isKnown = state.reason === null;
     this.isInModel = true;
+    const listeners = this.listenForNames(state);
     try {
       return work();
     } finally {
       if (this.isKnown) effects.kept.length = keptCount;
+      for (const end of listeners) end();
       this.isKnown = isKnown;
       this.isInModel = isInModel;
     }
@@ -262,6 +268,15 @@ export class Recorder implements Observer {
         `${reads('a captured tensor')}: pass the number, or give a GraphModel to jit too`,
       );
     }
+  }
+
+  private listenForNames(state: State): (() => void)[] {
+    const { ops } = this;
+    let next = ops.length;
+    if (printsPlans() !== 'times') return [];
+    return state.listenForNames((label) => {
+      for (; next < ops.length; next++) ops[next] = { ...ops[next], label };
+    });
   }
 
   /** While a graph waits, other code may be the cause. */

@@ -1,6 +1,7 @@
 // Decides for each call of a function whether to replay it, to record it or to run it plainly.
 import type { Tensor } from '@tensorflow/tfjs-core';
 import type { Context } from '../tfjs/context.js';
+import { printsPlans } from '../tfjs/flags.js';
 import { currentContext, nextTensorId, whyCallsRunPlainly } from './backend-state.js';
 import { firstChange, forNow, Reason } from './reason.js';
 import { Recorder } from './recorder.js';
@@ -89,7 +90,9 @@ export class Replayer {
     const entries = given.tensors.map(({ dataId }) => context.store.get(dataId));
     // Data from cpu or WebGL may have a narrower dtype than its tensor.
     const dtypes = entries.reduce((text, { dtype }) => text + dtype[0], '');
-    const signature = this.signatureFor(`${given.key}${dtypes} ${this.owner.variant?.()}`);
+    // Only the recordings for timed plans hold names, as those would keep models from sharing plans.
+    const variant = `${this.owner.variant?.()} ${printsPlans() === 'times'}`;
+    const signature = this.signatureFor(`${given.key}${dtypes} ${variant}`);
     const recording = this.validRecording(context, signature);
     if (given.tensors.some((tensor) => signature.capturedTensors.has(tensor))) {
       return this.runPlainly(work, 'the function also captures one of its arguments');

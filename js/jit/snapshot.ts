@@ -10,6 +10,7 @@ import {
 } from './built-ins.js';
 import type { Guard } from './reason.js';
 import type { CountingOptimizer } from './side-effects.js';
+import { listenToLayers, type NameOps } from './step-names.js';
 import { isPlainObject, isTensor } from './tree.js';
 
 /** All that decides which ops some code of TensorFlow.js runs, apart from its arguments. */
@@ -19,6 +20,8 @@ export interface State {
   readonly tensors: ReadonlySet<Tensor>;
   readonly optimizer?: CountingOptimizer;
   readonly guard: Guard;
+  /** Returns the functions that end this. */
+  listenForNames(nameOps: NameOps): (() => void)[];
 }
 
 /** The fields that do not always count, by their names. */
@@ -108,6 +111,11 @@ export class Snapshot implements State {
     }
     return null;
   };
+
+  listenForNames(nameOps: NameOps): (() => void)[] {
+    const layers = this.objects.flatMap(({ object }) => ('inboundNodes' in object ? object : []));
+    return listenToLayers(layers, nameOps);
+  }
 
   /** Notes an object's fields, and returns the values that it leads to. */
   private add(object: object, owner: string): unknown[] {

@@ -1,6 +1,7 @@
 // A program is a list of records that is encoded once, and queued in one call as often as wanted.
 import { Op } from '../generated/ops.js';
 import { type CheckedOp, IndexCheck } from './index-check.js';
+import { labelBits } from './labels.js';
 import { recordLength, writeRecord } from './record.js';
 import type { Runtime } from './runtime.js';
 import type { TensorSpec } from './tensor.js';
@@ -15,6 +16,8 @@ export interface ProgramOp<Value = object> {
   readonly params: readonly number[];
   /** What recorded it, for error messages. */
   readonly kernelName: string;
+  /** The layer or node that it came from, for a timed plan. */
+  readonly label?: string;
 }
 
 export interface ProgramParts {
@@ -94,7 +97,8 @@ export class Program {
     for (const [index, op] of ops.entries()) {
       const ids = [...op.inputs, ...op.outputs].map(numberOf);
       words[at++] = lengths[index];
-      writeRecord(words.subarray(at), op.op, op.inputSpecs, ids, op.outputSpecs, op.params);
+      const code = op.label ? op.op | labelBits(op.label) : op.op;
+      writeRecord(words.subarray(at), code, op.inputSpecs, ids, op.outputSpecs, op.params);
       at += lengths[index];
     }
     this.valueCount = numbers.size;
