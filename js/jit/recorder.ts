@@ -41,7 +41,7 @@ const fewValues = 9;
 
 const randomOps = /^(rand|truncatedNormal|multinomial)\w*__op$/;
 /** Within these scopes, TensorFlow.js uploads values that it has made from shapes. */
-const shapeScopes = /^(backward|(eye|hannWindow|hammingWindow)__op)$/;
+const shapeScopes = /^(backward|(eye|rfft|hannWindow|hammingWindow)__op)$/;
 
 const usesAnotherBackend = forNow('the function uses a tensor of another backend');
 const uploadsData = forNow(

@@ -28,7 +28,7 @@ export interface State {
 const roles = {
   /** No batch reads these, or it writes them first. */
   unread:
-    /^(stateSpec|history|isTraining|stopTraining_|testFunction|iterations_|outboundNodes|initialWeights|callArgs|loss|metrics|feedLossFns)$|Initializer$/,
+    /^(stateSpec|history|isTraining|stopTraining_|testFunction|iterations_|outboundNodes|initialWeights|callArgs|userDefinedMetadata|loss|metrics|feedLossFns)$|Initializer$/,
   /** Only training and evaluation read these. */
   training: /^(_losses|constraint|trainable_)$|Constraint$|^(?!activity)\w+Regularizer$/,
   /** `compile` sets these. Those of a nested model are never read. */
@@ -51,6 +51,12 @@ function roleOf(name: string): Role {
 /** The classes of tfjs-layers that have no name: a weight, a symbolic tensor and an InputSpec. */
 const isNameless = (object: object) =>
   'originalName' in object || 'sourceLayer' in object || 'maxNDim' in object;
+
+const isList = (object: object): object is unknown[] =>
+  Array.isArray(object) || ArrayBuffer.isView(object);
+
+/** Comparing more for each layer or weight could cost more than a replay saves. */
+const valuesPerPart = 512;
 
 const ignored = Symbol('ignored');
 
@@ -76,7 +82,13 @@ export class Snapshot implements State {
     const asksRegistry = isRegistered(root) || !('layers' in root);
     // Each object, with the name of the layer that led to it. A map's iterator visits new ones too.
     const reached = new Map([[root, classNameOf(root)]]);
+    let room = 8 * valuesPerPart;
     for (const [object, holder] of reached) {
+      room -= isList(object) ? object.length : Object.keys(object).length;
+      if (room < 0) {
+        this.reason ??= `${holder} holds more data than is worth comparing at each call`;
+        break;
+      }
       const isData = Array.isArray(object) || isPlainObject(object) || isNameless(object);
       if (
         !isData &&
@@ -91,6 +103,7 @@ export class Snapshot implements State {
           this.reason ??= `${owner} has a function that is not built in, such as a custom loss`;
         } else if (typeof value === 'object' && value !== null && !reached.has(value)) {
           reached.set(value, owner);
+          if ('inboundNodes' in value || 'originalName' in value) room += valuesPerPart;
         }
       }
     }

@@ -191,6 +191,12 @@ test('a function vouches for a custom layer, and may hold an RNN', (t) =>
     repeat(4, (call) => see(fn(sequences(call))));
   }));
 
+test('a model that carries much data of its own runs plainly, as that is quicker', (t) =>
+  checkRefused(
+    /more data/,
+    predicting(t, () => Object.assign(network(dense()), { words: Array(50_000).fill('a') })),
+  ));
+
 test('hundreds of models that take turns are all replayed', () => {
   const nets = repeat(400, () => jit(sequential({ layers: [layers.reLU({ inputShape: [2] })] })));
   repeat(2, () => tf.tidy(() => nets.forEach((net) => void net.predict(tf.ones([1, 2])))));
