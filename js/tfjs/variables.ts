@@ -6,10 +6,11 @@ import type { Runtime } from '../runtime/runtime.js';
 import type { DataId, Entry, Store } from './store.js';
 
 const allVariables = () => Object.values(engine().state.registeredVariables);
+const ownerOf = ({ owner }: Entry) =>
+  owner === null ? undefined : engine().state.registeredVariables[owner];
 
 /** To a backend, an assignment is the release of one data id and then a reference to another. */
 export class Variables {
-  private readonly owners = new WeakMap<DataId, Variable>();
   /** The variable that has just released its value, and that value. */
   private changing: { variable: Variable | undefined; entry: Entry } | undefined;
   /** While any late check is open, the value that a variable has released last. */
@@ -30,10 +31,13 @@ export class Variables {
     const entry = this.store.find(dataId);
     if (entry && !this.store.lateChecks.isEmpty) this.holdBack(dataId, entry);
     if (!entry?.isVariable) return;
-    if (this.owners.get(dataId)?.dataId !== dataId) {
-      for (const variable of allVariables()) this.owners.set(variable.dataId, variable);
+    if (ownerOf(entry)?.dataId !== dataId) {
+      for (const variable of allVariables()) {
+        const owned = this.store.find(variable.dataId);
+        if (owned) owned.owner = variable.name;
+      }
     }
-    this.changing = { variable: this.owners.get(dataId), entry };
+    this.changing = { variable: ownerOf(entry), entry };
     this.runtime.retire(entry.id);
   }
 
@@ -52,7 +56,7 @@ export class Variables {
     if (this.heldBack || !this.store.lateChecks.isEmpty) this.verify(entry);
     if (changing?.variable?.dataId === dataId) {
       changing.entry.isVariable = false;
-      this.owners.set(dataId, changing.variable);
+      entry.owner = changing.variable.name;
       this.runtime.succeed(entry.id);
     }
     entry.isVariable = true;
@@ -60,7 +64,7 @@ export class Variables {
 
   private holdBack(dataId: DataId, entry: Entry): void {
     const { store } = this;
-    if (entry.dtype === 'string' || !(entry.isVariable || this.owners.has(dataId))) return;
+    if (entry.dtype === 'string' || !(entry.isVariable || entry.owner !== null)) return;
     if (this.heldBack) store.release(this.heldBack.entry);
     const holders = allVariables().filter((variable) => variable.dataId === dataId);
     this.heldBack = { entry: store.alias(entry), holders };
