@@ -27,18 +27,20 @@ const classOf = (object: object) => object.constructor as { className?: string; 
 export const classNameOf = (object: object) => classOf(object).className ?? classOf(object).name;
 
 /** Undefined if no class has the name. False for the classes of another copy of TensorFlow.js too. */
-export function isRegistered(object: object): boolean | undefined {
+function isRegistered(object: object): boolean | undefined {
   const name = classNameOf(object);
   const [registered] = registryAtImport[name] ?? registry[name] ?? [];
   return registered && registered === classOf(object);
 }
 
-/** A subclass inherits or repeats its parent's name, and is not built in. */
-export function hasBuiltInName(object: object): boolean {
+/** For a part of `root`, which is a model or an optimiser. */
+export function isBuiltIn(object: object, root: object): boolean {
   const { className = '' } = classOf(object);
-  return (
-    classNames.has(className) && Object.getPrototypeOf(classOf(object)).className !== className
-  );
+  // A subclass inherits or repeats its parent's name.
+  const isSubclass = Object.getPrototypeOf(classOf(object)).className === className;
+  // The registry does not know a model that a library made with its own copy of TensorFlow.js.
+  const isForeign = 'layers' in root && !isRegistered(root);
+  return classNames.has(className) && !isSubclass && (isForeign || isRegistered(object) !== false);
 }
 
 /** The functions of tf.losses. */

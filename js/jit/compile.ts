@@ -2,7 +2,7 @@
 import { neededOps, Program } from '../runtime/program.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { arrayLength, type NumericType } from '../runtime/tensor.js';
-import { onCaptured, rootsOf, type Trace, type TracedOp, type Value, varies } from './trace.js';
+import { on, rootsOf, type Trace, type TracedOp, type Value, varies } from './trace.js';
 
 /** A larger constant is computed at each replay, so that no weight is held twice. */
 const mostFoldedBytes = { fromWeights: 64 << 10, fromShapes: 1 << 20, inAll: 4 << 20 };
@@ -23,7 +23,7 @@ function unfoldedOps(trace: Trace): TracedOp[] {
   let room = mostFoldedBytes.inAll;
   return neededOps(trace.ops, rootsOf(trace), ({ outputs }) => {
     const { fromWeights, fromShapes } = mostFoldedBytes;
-    const limit = Math.min(room, outputs[0].dependsOn & onCaptured ? fromWeights : fromShapes);
+    const limit = Math.min(room, outputs[0].dependsOn & on.captured ? fromWeights : fromShapes);
     if (varies(outputs[0]) || bytesIn(outputs) > limit) return false;
     room -= bytesIn(outputs);
     return true;

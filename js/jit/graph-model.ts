@@ -50,12 +50,8 @@ function hasOpsOf(wanted: string, { graph }: GraphExecutor): boolean {
   );
 }
 
-function whyIntermediatesAreKept(): string | null {
-  const flag = 'KEEP_INTERMEDIATE_TENSORS';
-  // A library may hold an older converter, which does not register it.
-  const isSet = flag in Reflect.get(env(), 'flagRegistry') && env().getBool(flag);
-  return isSet ? `the flag ${flag} is set` : null;
-}
+const whyIntermediatesAreKept = () =>
+  env().getFlags().KEEP_INTERMEDIATE_TENSORS ? 'the flag KEEP_INTERMEDIATE_TENSORS is set' : null;
 
 /** Makes clones, as the caller may dispose its inputs before the part that reads them runs. */
 function clonesByNode(inputs: NamedTensors): TensorMap {
@@ -72,7 +68,7 @@ const hasLateCheck = ({ dataId }: Tensor) => currentContext()?.store.lateChecks.
 
 /** Runs a graph with control flow or dynamic shapes part by part. */
 class PartRunner {
-  private readonly splits = new Map<string, Split | null>();
+  private readonly splits = new Map<string, Split>();
   /** One for each place in a split, with loops and branches in the first part, and without. */
   private readonly replayers: [Replayer[], Replayer[]] = [[], []];
 
@@ -85,19 +81,15 @@ class PartRunner {
   /** Returns null for a call that is left to the executor. */
   run(inputs: NamedTensors, context: ExecutionContext, outputs: string[]) {
     const replaysControlFlow = !this.replayers[0][0]?.hasGivenUp;
-    const key = JSON.stringify([Object.keys(inputs), outputs, replaysControlFlow]);
-    if (!this.splits.has(key)) {
-      if (this.splits.size >= mostSplits) this.splits.clear();
-      this.splits.set(
-        key,
-        splitGraph(this.executor, Object.keys(inputs), outputs, replaysControlFlow),
-      );
-    }
-    const split = this.splits.get(key);
+    const request = [Object.keys(inputs), outputs, replaysControlFlow] as const;
+    const key = JSON.stringify(request);
+    if (this.splits.size > mostSplits) this.splits.clear();
+    const split = this.splits.get(key) ?? splitGraph(this.executor, ...request);
     if (!split) {
       this.target.reason = 'the graph has a node without inputs that is not fed';
       return null;
     }
+    this.splits.set(key, split);
     const tensors = clonesByNode(inputs);
     const replayers = this.replayers[replaysControlFlow ? 0 : 1];
     return this.runParts(split, replayers, context, tensors, outputs).catch((error) => {
@@ -117,10 +109,7 @@ class PartRunner {
     const { executor, target } = this;
     let reason: string | null = null;
     for (const [index, part] of parts.entries()) {
-      const fed = pick(
-        tensors,
-        part.given.map(({ name }) => name),
-      );
+      const fed = pick(tensors, part.givenNames);
       if (part.isStatic) {
         replayers[index] ??= target.add(this.takeState);
         const results = await replayPart(executor, part, context, fed, replayers[index]);

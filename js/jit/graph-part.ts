@@ -1,11 +1,5 @@
 // Runs one part of a graph with the executor's own code.
-import {
-  type DataType,
-  engine,
-  env,
-  tensor as makeTensor,
-  type Tensor,
-} from '@tensorflow/tfjs-core';
+import { engine, env, tensor as makeTensor, type Tensor } from '@tensorflow/tfjs-core';
 import { realTypes } from '../ops/index.js';
 import { afterTurn, now } from '../runtime/event-loop.js';
 import { yieldingFlag } from '../tfjs/flags.js';
@@ -31,59 +25,33 @@ const mayYield = () =>
   engine().state.scopeStack.length === 0 &&
   currentContext()?.store.observer === null;
 
-/** The nodes that are ready to run. It seems empty to the executor when a slice of time is over. */
-class ReadyNodes implements NodeStack {
-  readonly waiting: ReadyNode[] = [];
-  private sliceEnd = 0;
-
-  constructor(
-    private readonly tensors: TensorMap,
-    private readonly context: ExecutionContext,
-  ) {
-    this.startSlice();
-  }
-
-  get length(): number {
-    return this.isSliceOver ? 0 : this.waiting.length;
-  }
-
-  get isSliceOver(): boolean {
-    return now() > this.sliceEnd;
-  }
-
-  startSlice(): void {
-    this.sliceEnd = now() + sliceMs;
-  }
-
-  push(ready: ReadyNode): void {
-    this.waiting.push(ready);
-  }
-
-  pop(): ReadyNode {
-    return suppressedByKernel(this.waiting.pop() as ReadyNode, this.tensors, this.context);
-  }
-}
-
 /** Returns the part's results. It disposes all other tensors that it made, also if it throws. */
 export async function runPart(
   executor: GraphExecutor,
-  { names, given, results }: NamedPart,
+  { names, given, givenNames, results }: NamedPart,
   context: ExecutionContext,
   fed: TensorMap,
 ): Promise<TensorMap> {
-  const givenNames = given.map(({ name }) => name);
   const tensors = { ...pick(executor.weightMap, givenNames), ...fed };
   const givenIds = new Set(idsIn(tensors));
   const contexts = context.currentContext;
-  const stack = new ReadyNodes(tensors, context);
-  for (const node of given) if (tensors[node.name]) stack.push({ node, contexts });
+  const ready = given.filter(({ name }) => tensors[name]).map((node) => ({ node, contexts }));
+  let sliceEnd = now() + sliceMs;
+  // It seems empty to the executor when a slice of time is over.
+  const stack: NodeStack = {
+    get length() {
+      return now() > sliceEnd ? 0 : ready.length;
+    },
+    push: (node) => ready.push(node),
+    pop: () => suppressedByKernel(ready.pop() as ReadyNode, tensors, context),
+  };
   const [added, counts] = [{}, {}];
   let kept: TensorMap = {};
   try {
-    while (stack.waiting.length > 0) {
-      if (stack.isSliceOver) {
+    while (ready.length > 0) {
+      if (stack.length === 0) {
         if (mayYield()) await new Promise<void>(afterTurn);
-        stack.startSlice();
+        sliceEnd = now() + sliceMs;
       }
       await Promise.all(
         executor.processStack([], stack, context, tensors, added, givenIds, results, counts, names),
@@ -127,12 +95,10 @@ export async function replayPart(
   const settings = names.map((name) =>
     fed[name].map((x) => ({ shape: x.shape, dtype: x.dtype, values: [...x.dataSync()] })),
   );
-  const others = pick(
-    fed,
-    Object.keys(fed).filter((name) => !names.includes(name)),
-  );
+  const others = Object.fromEntries(Object.entries(fed).filter(([name]) => !names.includes(name)));
   const run = async () => {
-    const constants = Object.fromEntries(names.map((name, i) => [name, settings[i].map(upload)]));
+    const copies = settings.map((list) => list.map((x) => makeTensor(x.values, x.shape, x.dtype)));
+    const constants = Object.fromEntries(names.map((name, index) => [name, copies[index]]));
     let results: TensorMap = {};
     try {
       results = await runPart(executor, part, context, { ...others, ...constants });
@@ -144,6 +110,3 @@ export async function replayPart(
   };
   return replayer.call(run, [others, settings, part.key]) as TensorMap | Promise<TensorMap>;
 }
-
-const upload = ({ values, shape, dtype }: { values: number[]; shape: number[]; dtype: DataType }) =>
-  makeTensor(values, shape, dtype);

@@ -10,6 +10,7 @@ export interface NamedPart {
   /** Its nodes, and the constants, which the executor visits again at each iteration of a loop. */
   readonly names: Set<string>;
   readonly given: readonly GraphNode[];
+  readonly givenNames: readonly string[];
   readonly settings: readonly string[];
   readonly results: Set<string>;
 }
@@ -86,6 +87,7 @@ export function splitGraph(
     isStatic,
     names: new Set(namesOf([...nodes, ...given.filter(({ op }) => op === 'Const')])),
     given,
+    givenNames: namesOf(given),
     settings: namesOf(settings),
     results: new Set(namesOf(results)),
   }));

@@ -1,12 +1,6 @@
 // Watches one call of a function, which runs as it always does, and makes a Trace of it.
-import {
-  engine,
-  type SumAttrs,
-  type Tensor,
-  type TensorInfo,
-  type TypedArray,
-  type Variable,
-} from '@tensorflow/tfjs-core';
+import type { SumAttrs, Tensor, TensorInfo, TypedArray, Variable } from '@tensorflow/tfjs-core';
+import { engine } from '@tensorflow/tfjs-core';
 import { Op } from '../generated/ops.js';
 import { neededOps } from '../runtime/program.js';
 import { arrayLength, type NumericType, type TensorSpec } from '../runtime/tensor.js';
@@ -20,10 +14,7 @@ import { drawsRandomNumbers, SideEffects } from './side-effects.js';
 import type { State } from './snapshot.js';
 import {
   OutputSlot,
-  onArguments,
-  onCaptured,
-  onDraws,
-  onVariables,
+  on,
   rootsOf,
   type Source,
   type Trace,
@@ -92,7 +83,7 @@ export class Recorder implements Observer {
     for (const variable of new Set(reachable)) this.addVariable(variable);
     for (const [index, tensor] of args.entries()) {
       if (isVariable(tensor)) continue;
-      this.add(ownEntry(context.store, tensor), { kind: 'argument', index }, onArguments);
+      this.add(ownEntry(context.store, tensor), { kind: 'argument', index }, on.arguments);
     }
   }
 
@@ -226,7 +217,7 @@ export class Recorder implements Observer {
   wrote(entry: Entry, given: TypedArray | null): void {
     if (this.reason) return;
     if (this.effects.takeDropoutDraw()) {
-      this.draws.push(this.add(entry, { kind: 'draw' }, onDraws));
+      this.draws.push(this.add(entry, { kind: 'draw' }, on.draws));
       return;
     }
     const reason = this.whyUploadVaries(entry);
@@ -259,11 +250,11 @@ export class Recorder implements Observer {
     if (this.reason) return;
     const { dependsOn, reason } = this.valueOf(entry);
     const reads = (what: string) => `the function reads a value that depends on ${what}`;
-    if (dependsOn & onArguments) this.reason = new Reason(reads('an argument'));
-    else if (dependsOn & onVariables) this.refuse(reads('a variable'));
-    else if (dependsOn & onDraws) this.refuse(reads('random numbers'));
+    if (dependsOn & on.arguments) this.reason = new Reason(reads('an argument'));
+    else if (dependsOn & on.variables) this.refuse(reads('a variable'));
+    else if (dependsOn & on.draws) this.refuse(reads('random numbers'));
     else if (reason) this.refuse(reason.text, reason.isFinal);
-    else if (dependsOn & onCaptured && !this.isInModel) {
+    else if (dependsOn & on.captured && !this.isInModel) {
       this.refuse(
         `${reads('a captured tensor')}: pass the number, or give a GraphModel to jit too`,
       );
@@ -297,7 +288,7 @@ export class Recorder implements Observer {
   private addVariable(variable: Variable): void {
     const { store } = this.context;
     if (variable.dtype !== 'string' && store.find(variable.dataId)) {
-      this.add(ownEntry(store, variable), { kind: 'variable', variable }, onVariables);
+      this.add(ownEntry(store, variable), { kind: 'variable', variable }, on.variables);
     } else {
       // Nothing here sees the function use such a variable, so it has to stay as it is.
       const { dataId } = variable;
@@ -309,7 +300,7 @@ export class Recorder implements Observer {
 
   private valueOf(entry: Entry): Value {
     const value =
-      this.values.get(entry) ?? this.add(entry, { kind: 'captured', entry }, onCaptured);
+      this.values.get(entry) ?? this.add(entry, { kind: 'captured', entry }, on.captured);
     if (value.source.kind === 'variable') this.usedVariables.set(value.source.variable, value);
     return value;
   }

@@ -15,10 +15,7 @@ const mostWorkAtCall = 1 << 16;
 
 function hasCheapIndices({ ops }: Trace): boolean {
   const indices = ops.flatMap(({ op, inputs }) => (op === Op.reindex ? inputs : []));
-  const operands = neededOps(ops, indices).flatMap(({ inputs, outputs }) => [
-    ...inputs,
-    ...outputs,
-  ]);
+  const operands = neededOps(ops, indices).flatMap((op) => op.inputs.concat(op.outputs));
   return operands.reduce((work, { size }) => work + size, 0) <= mostWorkAtCall;
 }
 
@@ -60,13 +57,12 @@ export class Recording {
   private queue({ runtime, store }: Context, args: readonly Entry[]): Replay {
     const { program, inputs } = this.compiled;
     const drawn = new Map<Value, Tensor>();
-    const entryOf = (value: Value) => {
+    const idOf = (value: Value) => {
       const { source } = value;
-      if (source.kind === 'argument') return args[source.index];
-      if (source.kind === 'captured') return source.entry;
-      return store.get(
-        (source.kind === 'variable' ? source.variable : (drawn.get(value) as Tensor)).dataId,
-      );
+      if (source.kind === 'argument') return args[source.index].id;
+      if (source.kind === 'captured') return source.entry.id;
+      const tensor = source.kind === 'variable' ? source.variable : (drawn.get(value) as Tensor);
+      return store.get(tensor.dataId).id;
     };
     try {
       for (const draw of this.trace.draws) {
@@ -74,10 +70,7 @@ export class Recording {
         if (inputs.includes(draw)) drawn.set(draw, randomUniform([draw.size]));
         else Math.random();
       }
-      return program.replay(
-        runtime,
-        inputs.map((value) => entryOf(value).id),
-      );
+      return program.replay(runtime, inputs.map(idOf));
     } finally {
       for (const tensor of drawn.values()) tensor.dispose();
     }
@@ -86,8 +79,8 @@ export class Recording {
   private check({ store }: Context, entries: readonly Entry[], checks: IndexCheck[]): void {
     store.lateChecks.add(entries, checks);
     for (const check of checks) if (this.checksAtCall || !check.mustWait) check.verify();
-    if (checks.every(({ hasPassed }) => hasPassed))
-      for (const entry of entries) store.lateChecks.remove(entry);
+    if (checks.some(({ hasPassed }) => !hasPassed)) return;
+    for (const entry of entries) store.lateChecks.remove(entry);
   }
 
   private deliver(entries: readonly Entry[]): unknown {
@@ -101,11 +94,8 @@ export class Recording {
     });
     for (const [index, { variable }] of assignments.entries()) {
       const { shape, dtype } = variable;
-      variable.assign({
-        dataId: entries[results.length + index],
-        shape,
-        dtype,
-      } as unknown as Variable);
+      const dataId: object = entries[results.length + index];
+      variable.assign({ dataId, shape, dtype } as Variable);
     }
     for (const optimizer of steps) optimizer.incrementIterations();
     return mapLeaves(template, (leaf) => (leaf instanceof OutputSlot ? tensors[leaf.index] : leaf));

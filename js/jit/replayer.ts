@@ -44,11 +44,8 @@ function withNewTensors(result: unknown, lastOldId: number): unknown {
   }
   const isNew = (tensor: Tensor) => tensor.id > lastOldId && !isVariable(tensor);
   if (tensors.every(isNew)) return result;
-  return substitute(
-    result,
-    tensors,
-    tensors.map((x) => (isNew(x) ? x : x.clone())),
-  );
+  const copies = tensors.map((tensor) => (isNew(tensor) ? tensor : tensor.clone()));
+  return substitute(result, tensors, copies);
 }
 
 function run(work: () => unknown): unknown {

@@ -1,13 +1,6 @@
 // The state of a LayersModel or an optimiser: every field of every object that it leads to.
 import type { Tensor } from '@tensorflow/tfjs-core';
-import {
-  builtInLosses,
-  type Compiled,
-  classNameOf,
-  hasBuiltInName,
-  isRegistered,
-  regularizerOf,
-} from './built-ins.js';
+import { builtInLosses, type Compiled, classNameOf, isBuiltIn, regularizerOf } from './built-ins.js';
 import type { Guard } from './reason.js';
 import type { CountingOptimizer } from './side-effects.js';
 import { listenToLayers, type NameOps } from './step-names.js';
@@ -52,13 +45,11 @@ function roleOf(name: string): Role {
 const isNameless = (object: object) =>
   'originalName' in object || 'sourceLayer' in object || 'maxNDim' in object;
 
-const isList = (object: object): object is unknown[] =>
-  Array.isArray(object) || ArrayBuffer.isView(object);
-
 /** Comparing more for each layer or weight could cost more than a replay saves. */
 const valuesPerPart = 512;
 
 const ignored = Symbol('ignored');
+const change = 'the settings of a model or an optimiser have changed';
 
 export class Snapshot implements State {
   reason: string | null = null;
@@ -69,7 +60,7 @@ export class Snapshot implements State {
   /** The cells whose RNN drops their dropout masks at each call. `tf.layers.rnn` keeps them. */
   private readonly resetCells = new Set<unknown>();
 
-  /** `compiled` is the model whose losses and optimiser count: `root`, or a Sequential's own. */
+  /** For training and evaluation, `compiled` is the root again. */
   constructor(
     root: object,
     private readonly compiled?: Compiled,
@@ -78,22 +69,17 @@ export class Snapshot implements State {
       this.optimizer = compiled.optimizer_ as CountingOptimizer;
       this.builtInFunctions = new Set(builtInLosses(compiled));
     }
-    // The registry does not know a model that a library made with its own copy of TensorFlow.js.
-    const asksRegistry = isRegistered(root) || !('layers' in root);
     // Each object, with the name of the layer that led to it. A map's iterator visits new ones too.
     const reached = new Map([[root, classNameOf(root)]]);
     let room = 8 * valuesPerPart;
     for (const [object, holder] of reached) {
-      room -= isList(object) ? object.length : Object.keys(object).length;
+      room -= ((object as unknown[]).length || Object.keys(object).length);
       if (room < 0) {
         this.reason ??= `${holder} holds more data than is worth comparing at each call`;
         break;
       }
       const isData = Array.isArray(object) || isPlainObject(object) || isNameless(object);
-      if (
-        !isData &&
-        !(hasBuiltInName(object) && (!asksRegistry || isRegistered(object) !== false))
-      ) {
+      if (!isData && !isBuiltIn(object, root)) {
         this.reason ??= `the class ${classNameOf(object)} is not built in`;
       }
       const owner = (!isData && Reflect.get(object, 'name')) || holder;
@@ -112,14 +98,9 @@ export class Snapshot implements State {
   readonly guard = () => {
     for (const { object, values } of this.objects) {
       const now = Array.isArray(object) ? object : Object.values(object);
-      let index = 0;
-      while (
-        index < now.length &&
-        (Object.is(now[index], values[index]) || values[index] === ignored)
-      )
-        index++;
-      if (index < now.length || index < values.length) {
-        return 'the settings of a model or an optimiser have changed';
+      if (now.length !== values.length) return change;
+      for (let i = 0; i < now.length; i++) {
+        if (!Object.is(now[i], values[i]) && values[i] !== ignored) return change;
       }
     }
     return null;

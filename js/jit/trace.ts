@@ -15,10 +15,7 @@ export type Source =
   | { kind: 'draw' | 'op' | 'unknown' };
 
 /** The bits of `Value.dependsOn`. */
-export const onArguments = 1;
-export const onVariables = 2;
-export const onDraws = 4;
-export const onCaptured = 8;
+export const on = { arguments: 1, variables: 2, draws: 4, captured: 8 };
 
 /** The data of a tensor, under any shape. */
 export interface Value {
@@ -30,7 +27,7 @@ export interface Value {
   reason: Reason | null;
 }
 
-export const varies = ({ dependsOn }: Value) => (dependsOn & ~onCaptured) !== 0;
+export const varies = ({ dependsOn }: Value) => (dependsOn & ~on.captured) !== 0;
 
 export type TracedOp = ProgramOp<Value>;
 
