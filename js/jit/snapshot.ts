@@ -1,6 +1,12 @@
 // The state of a LayersModel or an optimiser: every field of every object that it leads to.
 import type { Tensor } from '@tensorflow/tfjs-core';
-import { builtInLosses, type Compiled, classNameOf, isBuiltIn, regularizerOf } from './built-ins.js';
+import {
+  builtInLosses,
+  type Compiled,
+  classNameOf,
+  isBuiltIn,
+  regularizerOf,
+} from './built-ins.js';
 import type { Guard } from './reason.js';
 import type { CountingOptimizer } from './side-effects.js';
 import { listenToLayers, type NameOps } from './step-names.js';
@@ -73,7 +79,7 @@ export class Snapshot implements State {
     const reached = new Map([[root, classNameOf(root)]]);
     let room = 8 * valuesPerPart;
     for (const [object, holder] of reached) {
-      room -= ((object as unknown[]).length || Object.keys(object).length);
+      room -= (object as unknown[]).length || Object.keys(object).length;
       if (room < 0) {
         this.reason ??= `${holder} holds more data than is worth comparing at each call`;
         break;
