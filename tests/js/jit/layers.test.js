@@ -194,7 +194,7 @@ test('a function vouches for a custom layer, and may hold an RNN', (t) =>
 test('a model that carries much data of its own runs plainly, as that is quicker', (t) =>
   checkRefused(
     /more data/,
-    predicting(t, () => Object.assign(network(dense()), { words: Array(50_000).fill('a') })),
+    predicting(t, () => network(Object.assign(dense(), { words: Array(50_000).fill('a') }))),
   ));
 
 test('hundreds of models that take turns are all replayed', () => {
