@@ -34,7 +34,8 @@ function checked(module: WebAssembly.Module): WebAssembly.Module {
  * It must be one of this package's `dist/xnnpack-*.wasm` files; `xnnpack-simd128.wasm` runs anywhere.
  */
 export function setWasmModule(module: WebAssembly.Module): void {
-  if (!(module instanceof WebAssembly.Module)) {
+  // Next.js compiles it in another realm, which `instanceof` would refuse.
+  if (Object.prototype.toString.call(module) !== '[object WebAssembly.Module]') {
     throw new Error('setWasmModule needs a compiled WebAssembly.Module');
   }
   settings.module = checked(module);

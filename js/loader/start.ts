@@ -21,8 +21,8 @@ function chooseSetup({ relaxedSimd, threads }: StartOptions) {
   } as const;
 }
 
-function withAdvice(error: unknown): unknown {
-  if (!(error instanceof (globalThis.WebAssembly?.CompileError ?? EvalError))) return error;
+function withAdvice(error: Error): Error {
+  if (error.name !== 'CompileError') return error;
   return new Error(
     `${error.message}. If a Content Security Policy applies, add 'wasm-unsafe-eval' to its ` +
       'script-src. If the runtime compiles no code, call setWasmModule. If you serve the .wasm ' +
@@ -41,7 +41,7 @@ export async function startInstance(
     const onOneThread = () => load(false).then(startOneThread);
     return await (threads > 1 ? startThreads(threads, load).catch(onOneThread) : onOneThread());
   } catch (error) {
-    throw withAdvice(error);
+    throw withAdvice(error as Error);
   }
 }
 
@@ -54,6 +54,6 @@ export function startInstanceSync(
     const { name, threads } = chooseSetup(options);
     return startSync(threads, (isShared) => loadBinarySync(name, isShared, source));
   } catch (error) {
-    throw withAdvice(error);
+    throw withAdvice(error as Error);
   }
 }
