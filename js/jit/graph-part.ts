@@ -1,7 +1,7 @@
 // Runs one part of a graph with the executor's own code.
 import { engine, env, tensor as makeTensor, type Tensor } from '@tensorflow/tfjs-core';
+import { afterTurn, now } from '../loader/host.js';
 import { realTypes } from '../ops/index.js';
-import { afterTurn, now } from '../runtime/event-loop.js';
 import { yieldingFlag } from '../tfjs/flags.js';
 import { currentContext } from './backend-state.js';
 import type { ExecutionContext, GraphExecutor, NodeStack, ReadyNode, TensorMap } from './graph.js';

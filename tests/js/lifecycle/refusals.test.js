@@ -78,6 +78,17 @@ test('the cause of a failed start is logged where a stack has no message, as in 
   assert.match(warnings, /could not start: blocked.*'wasm-unsafe-eval'/);
 });
 
+test('takes a module that another realm compiled, as Next.js hands one over', async () => {
+  async function scenario(tf) {
+    const bytes = (await import('node:fs')).readFileSync('dist/xnnpack-simd128.wasm');
+    const { runInNewContext } = await import('node:vm');
+    const module = runInNewContext('new WebAssembly.Module(bytes)', { bytes });
+    (await import('tfjs-backend-xnnpack/external')).setWasmModule(module);
+    return (await tf.setBackend('wasm')) && tf.add(1, 2).arraySync();
+  }
+  assert.equal((await inFreshNode(scenario)).result, 3);
+});
+
 // Next.js moves such a call into a function that is not async.
 test('no call that compiles has an `await` among its arguments', () => {
   for (const entry of ['index', 'external', 'register']) {

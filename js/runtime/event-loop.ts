@@ -1,1 +1,0 @@
-export { afterTurn, afterTurnUnlessDone, now } from '../loader/host.js';
