@@ -35,6 +35,9 @@ target_link_libraries(runtime PUBLIC xnnpack)
 # listed rely on the compiler to inline or vectorise, and take up to 1.5× as long with -Os.
 if(NOT TFX_TESTS)
   target_compile_options(runtime PRIVATE -Os)
+  # These make plans, which are cached, and so seldom run.
+  file(GLOB_RECURSE seldom_run src/planner/*.c)
+  set_source_files_properties(${seldom_run} PROPERTIES COMPILE_OPTIONS -Oz)
   file(GLOB tuned_by_compiler src/kernels/elementwise/*.c src/kernels/conv/filter_gradient.c
        src/kernels/images/warp.c src/kernels/reductions/scan.c src/kernels/indexing/indexing.c)
   set_source_files_properties(${tuned_by_compiler} PROPERTIES COMPILE_OPTIONS "-O2;-fno-unroll-loops")

@@ -10,11 +10,10 @@ else()
   set(gemms 4x8-minmax-${isa}-loadsplat 4x8-minmax-${isa}-splat)
 endif()
 
-foreach(gemm ${gemms} 4x2c4-minmax-${isa})
+foreach(gemm ${gemms})
   set(pair ${xnnpack}/src/f32-gemm/gen/f32-gemm-${gemm}.c
            ${xnnpack}/src/f32-igemm/gen/f32-igemm-${gemm}.c)
   string(REGEX REPLACE "^(.)x8.*" "ROWS=\\1" shape ${gemm})
-  string(REGEX REPLACE "^4x2.*" NARROW shape ${shape})
   set_source_files_properties(
     ${pair} PROPERTIES COMPILE_DEFINITIONS ${shape} INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src
                        COMPILE_OPTIONS "--include=${CMAKE_CURRENT_LIST_DIR}/xnnpack_epilogue.h")

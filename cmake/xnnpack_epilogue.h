@@ -12,21 +12,6 @@
 
 #define OUR_PARAMS ((const XnnpackParams*)params)
 
-#ifdef NARROW
-
-/* A vector holds two columns of two rows. */
-ALWAYS_INLINE v128_t shift_and_scale_pairs(const ChannelOps* ops, size_t column, v128_t sums) {
-  if (ops->bias != NULL) sums = wasm_f32x4_add(sums, wasm_v128_load64_splat(ops->bias + column));
-  if (ops->scale == NULL) return sums;
-  return simd_madd(wasm_f32x4_sub(sums, wasm_v128_load64_splat(ops->mean + column)),
-                   wasm_v128_load64_splat(ops->scale + column),
-                   wasm_v128_load64_splat(ops->offset + column));
-}
-
-#define FINISHED(sum) shift_and_scale_pairs(OUR_PARAMS->ops, OUR_PARAMS->end_column - nc, sum)
-
-#else
-
 #define EACH_OF_4(X) X(0) X(1) X(2) X(3)
 #define EACH_OF_6(X) EACH_OF_4(X) X(4) X(5)
 #define EACH_OF(rows, X) EACH_OF_##rows(X)
@@ -44,8 +29,6 @@ ALWAYS_INLINE v128_t shift_and_scale_pairs(const ChannelOps* ops, size_t column,
     }                                                                                  \
     sum;                                                                               \
   })
-
-#endif
 
 #define wasm_f32x4_pmax(bound, sum) (wasm_f32x4_pmax)(FINISHED(sum), bound)
 #define wasm_f32x4_pmin(bound, sum) (wasm_f32x4_pmin)(sum, bound)

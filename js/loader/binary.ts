@@ -18,9 +18,10 @@ const sharedFlag = 2;
 
 /** A module's import says whether its memory is shared, and a binary ships saying that it is not. */
 function forMemory(binary: Uint8Array, isShared: boolean): BufferSource {
+  if (!isShared) return binary as BufferSource;
   const bytes = new Uint8Array(binary);
   const at = String.fromCharCode(...bytes.subarray(0, 4096)).indexOf(memoryImport);
-  if (isShared && at >= 0) bytes[at + memoryImport.length] |= sharedFlag;
+  if (at >= 0) bytes[at + memoryImport.length] |= sharedFlag;
   return bytes;
 }
 

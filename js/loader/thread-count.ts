@@ -22,7 +22,8 @@ function byDefault(): number {
 
 /** The threads to start with, the calling one included. */
 export function chooseThreadCount(requested: number | undefined): number {
-  if (!canShareMemory()) return 1;
+  // Asking loads modules of Node, which takes a twentieth of a start.
+  if (requested === 1 || !canShareMemory()) return 1;
   const wanted = requested ?? fromEnvironment() ?? byDefault();
   return wanted < 2 ? 1 : Math.min(Math.floor(wanted), mostThreads, 1 + roomForWorkers());
 }

@@ -30,9 +30,10 @@ export function getThreadsCount(): number {
 function startOptions(): StartOptions {
   // There is no scalar binary, so an app that turns SIMD off gets the plainest one.
   const allowed = (flag: string) => env().getBool(simdFlag) && env().getBool(flag);
+  const { requestedThreads } = settings;
   return {
     relaxedSimd: allowed(relaxedFlag),
-    threads: allowed(threadsFlag) ? settings.requestedThreads : 1,
+    threads: requestedThreads !== 1 && allowed(threadsFlag) ? requestedThreads : 1,
   };
 }
 

@@ -44,6 +44,12 @@ bool conv_output_is_even(const Conv* conv) {
   return conv->image_stride == stride;
 }
 
+TileGrid conv_tile_grid(const Conv* conv, const Gemm* gemm) {
+  const size_t pixels = window_output_pixels(&conv->window);
+  const size_t rows = conv_output_is_even(conv) ? pixels : (size_t)conv->window.axes[WIDTH].out;
+  return tile_grid(gemm, pixels / rows, rows);
+}
+
 static const Path conv_paths[] = {
     /* An indirect GEMM reads each window through pointers, and takes any shape. */
     {"igemm", NULL, igemm_cycles, igemm_prepare},

@@ -1,7 +1,7 @@
 /* Dense convolution in two or three dimensions, channels last. */
 #pragma once
 
-#include "kernels/gemm/gemm.h"
+#include "kernels/gemm/tiles.h"
 
 /* A convolution to compute: a conv node, or one phase of a transposed convolution. */
 typedef struct {
@@ -38,6 +38,9 @@ void conv_set_strides(Conv* conv, size_t pixel_stride);
 
 /* Whether all output pixels lie at one stride, as the rows of a matrix do. */
 bool conv_output_is_even(const Conv* conv);
+
+/* Its matrices are the runs of output pixels that lie at an even stride. */
+TileGrid conv_tile_grid(const Conv* conv, const Gemm* gemm);
 
 /* Takes the best of the paths below. */
 void conv_take_path(StepBuilder* step, const Conv* conv);

@@ -6,7 +6,7 @@
 typedef struct {
   Conv conv;
   GemmPlan gemm;
-  TileGrid grid; /* Its matrices are the runs of output pixels that lie at an even stride. */
+  TileGrid grid;
   size_t run_taps, runs, group;
   /* Where each axis's windows lie wholly inside the input. Neighbours there share one table of
    * pointers, which is for a window at the input's first pixel. */
@@ -186,9 +186,7 @@ void igemm_prepare(StepBuilder* step, const void* problem) {
   job.gemm = gemm_prepare(step, conv->filter, &conv->view, 1, run);
   const Gemm* gemm = &job.gemm.unbound;
   job.group = gemm_group_rows(gemm);
-  const size_t pixels = window_output_pixels(&conv->window);
-  const size_t rows = conv_output_is_even(conv) ? pixels : (size_t)conv->window.axes[WIDTH].out;
-  job.grid = tile_grid(gemm, pixels / rows, rows);
+  job.grid = conv_tile_grid(conv, gemm);
   prepare_tables(step, &job, run);
   const Job* kept = STEP_KEEP(step, job);
   if (job.shared_table.slot != NO_SLOT) step_add_serial(step, fill_shared_table, kept, job.runs);

@@ -3,9 +3,7 @@
 #include "kernels/gemm/tiles.h"
 
 typedef struct {
-  Buffer in, out;
-  size_t out_stride;
-  EpiloguePlan epilogue;
+  Conv conv;
   GemmPlan gemm;
   TileGrid grid;
 } Job;
@@ -23,8 +21,7 @@ static bool is_whole_image(const Window* window) {
 
 bool pointwise_applies(const void* problem) {
   const Conv* conv = problem;
-  return (window_is_pointwise(&conv->window) || is_whole_image(&conv->window)) &&
-         conv_output_is_even(conv);
+  return window_is_pointwise(&conv->window) || is_whole_image(&conv->window);
 }
 
 uint64_t pointwise_cycles(const void* problem, const Engine* engine) {
@@ -38,25 +35,23 @@ uint64_t pointwise_cycles(const void* problem, const Engine* engine) {
 
 static void run_tiles(const Task* task, size_t begin, size_t end) {
   const Job* job = task->args;
+  const BoundConv bound = conv_bind(task, &job->conv);
   const Gemm gemm = gemm_bind(task, &job->gemm);
-  const Epilogue epilogue = epilogue_bind(task, &job->epilogue);
-  const float* in = buffer_data(task, job->in);
-  float* out = buffer_data(task, job->out);
+  const size_t depth = gemm.weights.depth;
   for (TileWalk walk = {.gemm = &gemm, &job->grid, begin, end}; next_tile(&walk);) {
-    const size_t row = walk.tile.first_row, depth = gemm.weights.depth;
+    Tile tile = walk.tile;
+    tile.first_row += walk.matrix * job->grid.rows;
+    float* out = conv_output_at(&bound, output_pixel(&job->conv.window, tile.first_row));
     gemm_multiply(
-        &gemm, &epilogue, walk.tile,
-        (GemmRows){in + row * depth, depth, out + row * job->out_stride, job->out_stride});
+        &gemm, &bound.epilogue, tile,
+        (GemmRows){bound.in + tile.first_row * depth, depth, out, job->conv.out_strides[WIDTH]});
   }
 }
 
 void pointwise_prepare(StepBuilder* step, const void* problem) {
   const Conv* conv = problem;
-  Job job = {.in = conv->in,
-             .out = conv->out,
-             .out_stride = conv->out_strides[WIDTH],
-             .epilogue = conv->epilogue,
+  Job job = {.conv = *conv,
              .gemm = gemm_prepare_direct(step, conv->filter, &conv->view, 1, &conv->epilogue)};
-  job.grid = tile_grid(&job.gemm.unbound, 1, window_output_pixels(&conv->window));
+  job.grid = conv_tile_grid(conv, &job.gemm.unbound);
   add_tile_stage(step, run_tiles, STEP_KEEP(step, job), &job.gemm.unbound, &job.grid);
 }

@@ -166,68 +166,77 @@ typedef void PixelKernel(const DepthwiseRow* row, const Span* first, size_t span
 #define WIDE_NAME(loop, taps, stride, pixels) wide_##loop##_##taps##_##stride##_##pixels,
 #define NAME(loop, taps, stride, pixels) loop##_##taps##_##stride##_##pixels,
 // clang-format off
-#define LONG_SPANS(X, ...) X(__VA_ARGS__, 5) X(__VA_ARGS__, 6) X(__VA_ARGS__, 7) X(__VA_ARGS__, 8)
 #define ALL_SPANS(X, ...) \
-  X(__VA_ARGS__, 1) X(__VA_ARGS__, 2) X(__VA_ARGS__, 3) X(__VA_ARGS__, 4) LONG_SPANS(X, __VA_ARGS__)
-#define ANY_WINDOWS(SPANS, ...) \
-  SPANS(__VA_ARGS__, 0, 0) SPANS(__VA_ARGS__, 0, 1) SPANS(__VA_ARGS__, 0, 2)
-#define UNROLLED_WINDOWS(SPANS, ...) \
-  SPANS(__VA_ARGS__, 3, 1) SPANS(__VA_ARGS__, 3, 2) SPANS(__VA_ARGS__, 5, 1) SPANS(__VA_ARGS__, 5, 2)
+  X(__VA_ARGS__, 1) X(__VA_ARGS__, 2) X(__VA_ARGS__, 3) X(__VA_ARGS__, 4) \
+  X(__VA_ARGS__, 5) X(__VA_ARGS__, 6) X(__VA_ARGS__, 7) X(__VA_ARGS__, 8)
+#define PIXEL_KERNELS(X) \
+  ALL_SPANS(X, pixels, 0, 0) ALL_SPANS(X, pixels, 0, 1) ALL_SPANS(X, pixels, 3, 1) \
+  ALL_SPANS(X, pixels, 5, 1) ALL_SPANS(X, pixels, 3, 2) ALL_SPANS(X, pixels, 5, 2) \
+  ALL_SPANS(X, pixels, 0, 2)
+#define SQUARE_KERNELS(X) X(squares, 3, 1, 6) X(squares, 3, 1, 7) X(squares, 3, 1, 8)
 #define WIDE_SPANS(X, ...) X(__VA_ARGS__, 4) X(__VA_ARGS__, 7) X(__VA_ARGS__, 8)
-#define WIDE_KERNELS(X) WIDE_SPANS(X, pixels, 0, 1) UNROLLED_WINDOWS(WIDE_SPANS, X, pixels)
-#define WIDE_SQUARE_KERNELS(X) X(squares, 3, 1, 7) X(squares, 3, 1, 8)
+#define WIDE_KERNELS(X) \
+  WIDE_SPANS(X, pixels, 0, 1) WIDE_SPANS(X, pixels, 3, 1) WIDE_SPANS(X, pixels, 5, 1) \
+  WIDE_SPANS(X, pixels, 3, 2)
 // clang-format on
-#define PIXEL_KERNELS(X) ANY_WINDOWS(ALL_SPANS, X, pixels) UNROLLED_WINDOWS(ALL_SPANS, X, pixels)
-#define SQUARE_KERNELS(X) UNROLLED_WINDOWS(LONG_SPANS, X, squares)
 
 PIXEL_KERNELS(KERNEL)
 SQUARE_KERNELS(KERNEL)
 WIDE_KERNELS(WIDE_KERNEL)
-WIDE_SQUARE_KERNELS(WIDE_KERNEL)
+WIDE_KERNEL(squares, 3, 1, 8)
 
 static PixelKernel* const pixel_kernels[] = {PIXEL_KERNELS(NAME)};
 static PixelKernel* const square_kernels[] = {SQUARE_KERNELS(NAME)};
-
 static PixelKernel* const wide_kernels[] = {WIDE_KERNELS(WIDE_NAME)};
-static PixelKernel* const wide_square_kernels[] = {WIDE_SQUARE_KERNELS(WIDE_NAME)};
+
+/* The kinds of window, in the order of their kernels. The wide ones are for the second to the
+ * fifth. */
+enum {
+  ANY_WINDOW,
+  ANY_WIDTH,
+  THREE_WIDE,
+  FIVE_WIDE,
+  THREE_BY_TWOS,
+  FIVE_BY_TWOS,
+  ANY_WIDTH_BY_TWOS
+};
 
 /* The wide kernels are large, so they come in three lengths, and the last span of a row may overlap
  * the one before it. */
 enum { SHORT_WIDE_SPAN = 4, ODD_WIDE_SPAN = 7, WIDE_SPANS_PER_WINDOW = 3 };
 
-enum { LONG_SPAN = 5, LONG_SPANS_PER_WINDOW = MOST_PIXELS - LONG_SPAN + 1 };
-
-/* The kernels come in this order. All but the first are pairs, for strides 1 and 2. */
-enum { ANY_WINDOW, ANY_WIDTH, THREE_WIDE = ANY_WIDTH + 2, FIVE_WIDE = THREE_WIDE + 2 };
+static size_t kind_that_shares_inputs(const WindowAxis* width) {
+  if (width->size == 3) return width->stride == 1 ? THREE_WIDE : THREE_BY_TWOS;
+  if (width->size == 5) return width->stride == 1 ? FIVE_WIDE : FIVE_BY_TWOS;
+  return width->stride == 1 ? ANY_WIDTH : ANY_WIDTH_BY_TWOS;
+}
 
 void choose_spans(StepBuilder* step, DepthwiseRow* row, size_t height) {
   const WindowAxis* width = &row->width;
-  const bool large_tiles = step->engine->large_tiles;
   /* At stride 1, pixels that lie a dilation apart share inputs as neighbours do without one. Under
    * four channels a store runs into the next pixel, so the pixels have to go in order. */
   const bool shares_inputs =
       width->dilation == 1 ? width->stride <= 2
                            : width->stride == 1 && width->dilation < width->in &&
                                  row->channels >= LANES && take_option(step, "dilated_spans", true);
-  const size_t pair = width->size == 3 ? THREE_WIDE : width->size == 5 ? FIVE_WIDE : ANY_WIDTH;
-  row->window_kind = shares_inputs ? pair + width->stride - 1 : ANY_WINDOW;
+  const size_t kind = row->window_kind =
+      shares_inputs ? kind_that_shares_inputs(width) : ANY_WINDOW;
   row->spacing = shares_inputs ? width->dilation : 1;
-  row->most_pixels = large_tiles ? MOST_PIXELS : MOST_PIXELS_OF_SMALL_TILE;
-  const bool can_be_wide = (row->window_kind == ANY_WIDTH || row->window_kind >= THREE_WIDE) &&
+  row->most_pixels = step->engine->large_tiles ? MOST_PIXELS : MOST_PIXELS_OF_SMALL_TILE;
+  const bool can_be_wide = kind >= ANY_WIDTH && kind <= THREE_BY_TWOS &&
                            row->channels >= PAIRED * LANES &&
                            (size_t)width->out >= SHORT_WIDE_SPAN * row->spacing;
   row->lanes = can_be_wide && take_wide(step) ? PAIRED * LANES : LANES;
-  /* A loop over so few rows adds an eighth to the instructions. An engine that wants small tiles
-   * spills five rows that are unrolled together. */
-  row->unrolls_rows = row->window_kind >= THREE_WIDE && row->channels % row->lanes == 0 &&
-                      height == (size_t)width->size &&
-                      take_option(step, "unrolled_rows", large_tiles || height == 3);
+  /* A loop over so few rows adds an eighth to the instructions of the commonest window. */
+  row->unrolls_rows = kind == THREE_WIDE && height == 3 && row->channels % row->lanes == 0 &&
+                      take_option(step, "unrolled_rows", true);
 }
 
 bool can_skip_padding(const DepthwiseRow* row) {
   const WindowAxis* width = &row->width;
   const int32_t most = width->size / 2 * width->dilation;
-  return row->window_kind >= THREE_WIDE && row->channels >= LANES && width->pad <= most &&
+  const bool is_unrolled = row->window_kind >= THREE_WIDE && row->window_kind <= FIVE_BY_TWOS;
+  return is_unrolled && row->channels >= LANES && width->pad <= most &&
          window_overhang(width, width->out - 1) <= most;
 }
 
@@ -258,9 +267,8 @@ ALWAYS_INLINE void compute_spans(const DepthwiseRow* row, const DepthwiseRow* sp
     const size_t count = even_piece(left, most);
     const Span span = span_of(row, x, count, spacing, out);
     const size_t spans = span.front == 0 ? even_piece_run(left, most) : 1;
-    if (squares && count >= LONG_SPAN) {
-      const size_t index = (kind - THREE_WIDE) * LONG_SPANS_PER_WINDOW + count - LONG_SPAN;
-      square_kernels[index](spaced, &span, spans);
+    if (squares && count >= MOST_PIXELS_OF_SMALL_TILE) {
+      square_kernels[count - MOST_PIXELS_OF_SMALL_TILE](spaced, &span, spans);
     } else {
       pixel_kernels[kind * MOST_PIXELS + count - 1](spaced, &span, spans);
     }
@@ -270,13 +278,9 @@ ALWAYS_INLINE void compute_spans(const DepthwiseRow* row, const DepthwiseRow* sp
 }
 
 static PixelKernel* wide_kernel(const DepthwiseRow* row, size_t count) {
-  const size_t kind = row->window_kind,
-               length = count == SHORT_WIDE_SPAN ? 0 : count - ODD_WIDE_SPAN + 1;
-  if (kind == THREE_WIDE && row->unrolls_rows && row->row_count == 3 && length != 0) {
-    return wide_square_kernels[length - 1];
-  }
-  const size_t window = kind == ANY_WIDTH ? 0 : kind - THREE_WIDE + 1;
-  return wide_kernels[window * WIDE_SPANS_PER_WINDOW + length];
+  if (row->unrolls_rows && row->row_count == 3 && count == MOST_PIXELS) return wide_squares_3_1_8;
+  const size_t length = count == SHORT_WIDE_SPAN ? 0 : count - ODD_WIDE_SPAN + 1;
+  return wide_kernels[(row->window_kind - ANY_WIDTH) * WIDE_SPANS_PER_WINDOW + length];
 }
 
 /* The same in wide spans, of which there is room for at least one. */

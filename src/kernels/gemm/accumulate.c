@@ -3,7 +3,7 @@
 #include "kernels/gemm/packing.h"
 #include "kernels/gemm/xnnpack.h"
 
-enum { VECTORS = NR / LANES, WIDE_VECTORS = WIDE_NR / LANES, SMALL_MR = 4, TURN = 4 };
+enum { VECTORS = NR / LANES, WIDE_VECTORS = WIDE_NR / LANES, TURN = 4 };
 
 typedef struct {
   const float* rows[MR];

@@ -88,7 +88,7 @@ Gemm gemm_bind(const Task* task, const GemmPlan* plan) {
 }
 
 size_t gemm_group_rows(const Gemm* gemm) {
-  return gemm->kernel->xnnpack->mr;
+  return gemm->kernel->mr;
 }
 
 /* The microkernels take no empty sum. */

@@ -36,8 +36,9 @@ typedef void IndirectLoop(const Gemm* gemm, const Epilogue* epilogue, Tile tile,
 
 /* What a row of the table in microkernels.c stands for. */
 typedef struct {
-  size_t nr; /* A whole number of panels. */
-  /* They take whatever the loops have no kernel for. Theirs are the MR and the packing. */
+  size_t mr, nr;
+  size_t panel_columns; /* Of its packing. NR is a whole number of them. */
+  /* They take whatever the loops have no kernel for, at the same MR. */
   const struct XnnpackKernels* xnnpack;
   DirectLoop* multiply;
   IndirectLoop* multiply_indirect;

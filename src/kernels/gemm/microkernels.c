@@ -1,5 +1,5 @@
 /* The table of GEMM microkernels. */
-#include "kernels/gemm/gemm.h"
+#include "kernels/gemm/dots.h"
 #include "kernels/gemm/tiles.h"
 #include "kernels/gemm/unrolled.h"
 #include "kernels/gemm/xnnpack.h"
@@ -24,7 +24,6 @@ static uint64_t narrow_cycles(GemmShape shape) {
   return steps * round_up(shape.columns, NARROW_NR) / PRODUCTS_PER_CYCLE;
 }
 
-/* In a partial last vector this microkernel masks inputs by zero weights, which hides a NaN. */
 static bool can_be_narrow(const void* shape) {
   return ((const GemmShape*)shape)->depth != 0 && ((const GemmShape*)shape)->run % LANES == 0;
 }
@@ -72,41 +71,35 @@ static uint64_t wide_row(const void* shape, const Engine* engine) {
   return panel_cycles(*(const GemmShape*)shape) / 2;
 }
 
-static const XnnpackKernels small = XNNPACK_SMALL, large = XNNPACK_LARGE, splat = XNNPACK_SPLAT,
-                            narrow = XNNPACK_NARROW;
+static const XnnpackKernels small = XNNPACK_SMALL, large = XNNPACK_LARGE, splat = XNNPACK_SPLAT;
 
-#define BY_XNNPACK multiply_by_xnnpack, multiply_indirect_by_xnnpack
-#define UNROLLED multiply_unrolled, multiply_indirect_unrolled
+enum { SMALL_TILE, LARGE_TILE, SPLAT_TILE, DOTS_TILE, UNROLLED_TILE, WIDE_TILE };
 
-static void use_xnnpack(StepBuilder* step, const void* choice) {
-  static const Microkernel by_size[] = {{NR, &small, BY_XNNPACK}, {NR, &large, BY_XNNPACK}};
-  *((const Choice*)choice)->chosen = &by_size[step->engine->large_tiles];
-}
-
-#define USE(name, ...)                                      \
-  static void name(StepBuilder* step, const void* choice) { \
-    (void)step;                                             \
-    static const Microkernel kernel = {__VA_ARGS__};        \
-    *((const Choice*)choice)->chosen = &kernel;             \
-  }
-
-USE(use_splat, NR, &splat, BY_XNNPACK)
-USE(use_narrow, NARROW_NR, &narrow, BY_XNNPACK)
+static const Microkernel tiles[] = {
+    [SMALL_TILE] = {SMALL_MR, NR, NR, &small, multiply_by_xnnpack, multiply_indirect_by_xnnpack},
+    [LARGE_TILE] = {MR, NR, NR, &large, multiply_by_xnnpack, multiply_indirect_by_xnnpack},
+    [SPLAT_TILE] = {MR, NR, NR, &splat, multiply_by_xnnpack, multiply_indirect_by_xnnpack},
+    [DOTS_TILE] = {DOTS_MR, NARROW_NR, NARROW_NR, NULL, multiply_by_dots,
+                   multiply_indirect_by_dots},
+    [UNROLLED_TILE] = {MR, NR, NR, &large, multiply_unrolled, multiply_indirect_unrolled},
+    [WIDE_TILE] = {MR, WIDE_NR, NR, &large, multiply_unrolled, multiply_indirect_unrolled},
+};
 
 const Microkernel* unrolled_microkernel(bool wide) {
-  static const Microkernel by_width[] = {{NR, &large, UNROLLED}, {WIDE_NR, &large, UNROLLED}};
-  return &by_width[wide];
+  return &tiles[wide ? WIDE_TILE : UNROLLED_TILE];
 }
 
-static void use_unrolled(StepBuilder* step, const void* choice) {
-  (void)step;
-  *((const Choice*)choice)->chosen = unrolled_microkernel(false);
-}
+#define USE(name, tile)                                     \
+  static void name(StepBuilder* step, const void* choice) { \
+    (void)step;                                             \
+    *((const Choice*)choice)->chosen = &tiles[tile];        \
+  }
 
-static void use_wide(StepBuilder* step, const void* choice) {
-  (void)step;
-  *((const Choice*)choice)->chosen = unrolled_microkernel(true);
-}
+USE(use_xnnpack, step->engine->large_tiles ? LARGE_TILE : SMALL_TILE)
+USE(use_splat, SPLAT_TILE)
+USE(use_dots, DOTS_TILE)
+USE(use_unrolled, UNROLLED_TILE)
+USE(use_wide, WIDE_TILE)
 
 static const Path microkernels[] = {
     /* Takes any shape, and with 4 rows it fits the registers of any engine. */
@@ -115,8 +108,9 @@ static const Path microkernels[] = {
      * instructions for each FMA, against 2.5 for `unrolled`. Where it checks the bounds of each
      * load, as on Android, it makes 3.4 against 4.0. */
     {"xnnpack_splat", NULL, splat_row, use_splat},
-    /* Dot products, for so few columns that a panel of NR would be mostly padding. */
-    {"xnnpack_narrow", can_be_narrow, narrow_row, use_narrow},
+    /* Dot products, for so few columns that a panel of NR would be mostly padding.
+     * XNNPACK's 4x2 takes twice as long for one column, and a call for every four rows. */
+    {"dots", can_be_narrow, narrow_row, use_dots},
     /* Takes four terms a turn, which is a third fewer instructions than XNNPACK's loop. */
     {"unrolled", can_unroll, unrolled_row, use_unrolled},
     /* The same loop over twice the columns, for an engine that joins vectors. See width.h. */
@@ -126,7 +120,7 @@ static const Path microkernels[] = {
 Gemm gemm_choose(StepBuilder* step, GemmShape shape) {
   Gemm gemm = {.large_tiles = step->engine->large_tiles};
   TAKE_PATH(step, microkernels, (&(Choice){shape, &gemm.kernel}));
-  gemm.weights = (PackedWeights){NULL, shape.depth, shape.columns, gemm.kernel->xnnpack->nr};
+  gemm.weights = (PackedWeights){NULL, shape.depth, shape.columns, gemm.kernel->panel_columns};
   size_tiles(&gemm, step->engine);
   return gemm;
 }

@@ -13,10 +13,10 @@ typedef struct {
   float first[LIST_LENGTH], second[LIST_LENGTH];
 } TermList;
 
-/* The rows of weights lie this far apart. */
+/* The rows of weights lie this far apart, times the width of width.h. */
 enum { LISTED_ROW_FLOATS = 24 };
 
 /* Lists a pair's terms from index `count` on, pads them with zeros to a multiple of four, and
  * returns the new count. `weights` is the row of term 0. */
 size_t list_terms(TermList* list, size_t count, const float* first, const float* second,
-                  size_t depth, const float* weights);
+                  size_t depth, const float* weights, size_t width);

@@ -10,29 +10,30 @@ static XnnpackParams params_of(const ChannelOps* ops, Tile block) {
 
 void xnnpack_block(const Gemm* gemm, const ChannelOps* ops, Tile block, size_t row, GemmRows rows) {
   const XnnpackKernels* xnnpack = gemm->kernel->xnnpack;
+  const size_t mr = gemm->kernel->mr;
   const XnnpackParams params = params_of(ops, block);
-  for (; row < block.rows; row += xnnpack->mr) {
-    xnnpack->direct(min_size(xnnpack->mr, block.rows - row), block.columns,
+  for (; row < block.rows; row += mr) {
+    xnnpack->direct(min_size(mr, block.rows - row), block.columns,
                     gemm->weights.depth * sizeof(float), rows.left + row * rows.left_stride,
                     rows.left_stride * sizeof(float), panel_at(gemm->weights, block.first_column),
                     rows.out + row * rows.out_stride + block.first_column,
-                    rows.out_stride * sizeof(float), xnnpack->nr * sizeof(float),
-                    (const void*)&params);
+                    rows.out_stride * sizeof(float), NR * sizeof(float), (const void*)&params);
   }
 }
 
 void xnnpack_indirect_block(const Gemm* gemm, const ChannelOps* ops, Tile block,
                             IndirectRows rows) {
   const XnnpackKernels* xnnpack = gemm->kernel->xnnpack;
+  const size_t mr = gemm->kernel->mr;
   const XnnpackParams params = params_of(ops, block);
   const RowGroup* group = rows.groups;
-  for (size_t row = 0; row < block.rows; row += xnnpack->mr, group++) {
+  for (size_t row = 0; row < block.rows; row += mr, group++) {
     xnnpack->indirect(
-        min_size(xnnpack->mr, block.rows - row), block.columns,
-        gemm->weights.depth / rows.runs * sizeof(float), rows.runs * xnnpack->mr * sizeof(void*),
+        min_size(mr, block.rows - row), block.columns,
+        gemm->weights.depth / rows.runs * sizeof(float), rows.runs * mr * sizeof(void*),
         group->pointers, panel_at(gemm->weights, block.first_column),
         rows.out + row * rows.out_stride + block.first_column, rows.out_stride * sizeof(float),
-        xnnpack->nr * sizeof(float), group->offset, NULL, (const void*)&params);
+        NR * sizeof(float), group->offset, NULL, (const void*)&params);
   }
 }
 

@@ -8,7 +8,6 @@
 typedef struct XnnpackKernels {
   xnn_f32_gemm_minmax_ukernel_fn direct;
   xnn_f32_igemm_minmax_ukernel_fn indirect;
-  size_t mr, nr;
 } XnnpackKernels;
 
 DirectLoop multiply_by_xnnpack;
@@ -18,24 +17,23 @@ IndirectLoop multiply_indirect_by_xnnpack;
 void xnnpack_block(const Gemm* gemm, const ChannelOps* ops, Tile block, size_t row, GemmRows rows);
 void xnnpack_indirect_block(const Gemm* gemm, const ChannelOps* ops, Tile block, IndirectRows rows);
 
-#define XNNPACK_KERNELS(name, mr, nr) \
-  { xnn_f32_gemm_minmax_ukernel_##name, xnn_f32_igemm_minmax_ukernel_##name, mr, nr }
+#define XNNPACK_KERNELS(name) \
+  { xnn_f32_gemm_minmax_ukernel_##name, xnn_f32_igemm_minmax_ukernel_##name }
 
-/* MR is the rows of a large tile. */
+/* The rows of a small tile, and then those of a large one. */
+enum { SMALL_MR = 4 };
 #ifdef __wasm_relaxed_simd__
 /* Twelve sums, two weights and an input fill V8's fifteen vector registers. */
 enum { MR = 6 };
 #define EACH_HEIGHT(X) X(1) X(2) X(3) X(4) X(5) X(6)
-#define XNNPACK_SMALL XNNPACK_KERNELS(4x8__wasmrelaxedsimd_fma_loadsplat, 4, 8)
-#define XNNPACK_LARGE XNNPACK_KERNELS(6x8__wasmrelaxedsimd_fma_loadsplat, 6, 8)
-#define XNNPACK_SPLAT XNNPACK_KERNELS(6x8__wasmrelaxedsimd_fma_splat, 6, 8)
-#define XNNPACK_NARROW XNNPACK_KERNELS(4x2c4__wasmrelaxedsimd_fma, 4, 2)
+#define XNNPACK_SMALL XNNPACK_KERNELS(4x8__wasmrelaxedsimd_fma_loadsplat)
+#define XNNPACK_LARGE XNNPACK_KERNELS(6x8__wasmrelaxedsimd_fma_loadsplat)
+#define XNNPACK_SPLAT XNNPACK_KERNELS(6x8__wasmrelaxedsimd_fma_splat)
 #else
 /* Each product needs a register too, so more rows would spill. */
 enum { MR = 4 };
 #define EACH_HEIGHT(X) X(1) X(2) X(3) X(4)
-#define XNNPACK_SMALL XNNPACK_KERNELS(4x8__wasmsimd_x86_loadsplat, 4, 8)
+#define XNNPACK_SMALL XNNPACK_KERNELS(4x8__wasmsimd_x86_loadsplat)
 #define XNNPACK_LARGE XNNPACK_SMALL
-#define XNNPACK_SPLAT XNNPACK_KERNELS(4x8__wasmsimd_x86_splat, 4, 8)
-#define XNNPACK_NARROW XNNPACK_KERNELS(4x2c4__wasmsimd_x86, 4, 2)
+#define XNNPACK_SPLAT XNNPACK_KERNELS(4x8__wasmsimd_x86_splat)
 #endif

@@ -15,8 +15,9 @@ typedef struct {
   uint32_t compared; /* How many of the selected boxes have had their effect on the score. */
 } Candidate;
 
-static bool precedes(Candidate a, Candidate b) {
-  return a.score > b.score || (a.score == b.score && a.index < b.index);
+/* Without branches, which half of all comparisons would mispredict. */
+ALWAYS_INLINE bool precedes(Candidate a, Candidate b) {
+  return (a.score > b.score) | ((a.score == b.score) & (a.index < b.index));
 }
 
 static void sift_up(Candidate* heap, size_t at, Candidate moving) {
@@ -30,7 +31,7 @@ static void sift_down(Candidate* heap, size_t count) {
   const Candidate moving = heap[0];
   size_t at = 0;
   for (size_t child; (child = 2 * at + 1) < count; at = child) {
-    if (child + 1 < count && precedes(heap[child + 1], heap[child])) child++;
+    if (child + 1 < count) child += precedes(heap[child + 1], heap[child]);
     if (!precedes(heap[child], moving)) break;
     heap[at] = heap[child];
   }
