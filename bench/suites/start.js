@@ -1,10 +1,7 @@
 import { readFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
-import { gzipSync } from 'node:zlib';
-import { build } from 'esbuild';
+import { binaryFile, bundle, gzippedKilobytes } from '../../common/download.js';
 import { packageFile } from '../../common/models/files.js';
 import { binaryNames } from '../../scripts/lib/binaries.js';
-import { root } from '../../scripts/lib/paths.js';
 import { relaxed, simd128, tfjsWasm } from '../runner/contenders.js';
 import { inProcesses } from '../runner/process.js';
 import { number, row, table, times } from '../runner/report.js';
@@ -26,29 +23,8 @@ async function printStartTimes(race, { rounds, statistic }) {
   }
 }
 
-/** An entry point as an app would ship it, minified and without tfjs-core: its files by name. */
-async function bundle(specifier) {
-  const { outputFiles } = await build({
-    stdin: { contents: `export * from '${specifier}';`, resolveDir: root },
-    external: ['@tensorflow/tfjs-core'],
-    bundle: true,
-    splitting: true,
-    minify: true,
-    format: 'esm',
-    outdir: 'bundles',
-    chunkNames: '[name].[hash]',
-    write: false,
-  });
-  const files = outputFiles.map(({ path, contents }) => [basename(path).split('.')[0], contents]);
-  return {
-    script: files.filter(([name]) => !binaryNames.includes(name)).map(([, contents]) => contents),
-    embedded: Object.fromEntries(files),
-  };
-}
-
 function printSize(name, script, binary) {
-  const kilobytes = (files) => files.reduce((sum, file) => sum + gzipSync(file).length, 0) / 1000;
-  row(name, ...[script, [binary], [...script, binary]].map(kilobytes).map(number));
+  row(name, ...[script, [binary], [...script, binary]].map(gzippedKilobytes).map(number));
 }
 
 async function printSizes() {
@@ -59,8 +35,7 @@ async function printSizes() {
 
   const external = await bundle('tfjs-backend-xnnpack/external');
   for (const name of binaryNames) {
-    const binary = readFileSync(join(root, `dist/xnnpack-${name}.wasm`));
-    printSize(`separate files, ${name}`, external.script, binary);
+    printSize(`separate files, ${name}`, external.script, binaryFile(name));
   }
   const { script, embedded } = await bundle('tfjs-backend-xnnpack');
   for (const name of binaryNames) printSize(`default, ${name}`, script, embedded[name]);
