@@ -7,7 +7,12 @@ import { inProcesses } from '../runner/process.js';
 import { number, row, table, times } from '../runner/report.js';
 
 async function printStartTimes(race, { rounds, statistic }) {
-  const contenders = { tfjsWasm, relaxed, simd128 };
+  const separate = {
+    ...relaxed,
+    entryPoint: 'tfjs-backend-xnnpack/external',
+    label: 'separate files',
+  };
+  const contenders = { tfjsWasm, relaxed, simd128, separate };
   const workload = { file: 'programs', name: 'firstResult' };
   const starts = [];
   for (let round = 0; round < rounds; round++) {

@@ -1,5 +1,5 @@
 // The unrolled kernels differ from one another mostly in the numbers of their locals, which hides
-// their likeness from gzip. Numbering them all in one way takes 13 KB off the download. It moves no
+// their likeness from gzip. Numbering them all in one way takes 18 KB off the download. It moves no
 // instruction, and an engine's compiler does not see the numbers.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -11,7 +11,7 @@ const features = ['simd', 'relaxed-simd', 'threads', 'bulk-memory', 'nontrapping
 );
 
 /** Unused locals fill the gap below this number, so that each function's vectors start at it. */
-const firstVector = 48;
+const firstVector = 32;
 
 /** They too leave the order of a loop's instructions as it is. */
 const tidyingPasses = [
@@ -24,24 +24,37 @@ const tidyingPasses = [
 
 const declaration = /^ {2}\(local (\S+) (\w+)\)\n/gm;
 
-/** The locals of a function's text, in the order in which its instructions first use them. */
-function inOrderOfUse(body) {
-  const used = new Set();
+/** Each local's first use in the deepest loop that uses it: `{depth, place}` by name, in order of use. */
+function usesIn(body) {
+  const uses = new Map();
   const open = [];
-  for (const [token, local] of body.matchAll(/\((?:local\.\w+ ([^\s)]+))?|\)/g)) {
-    if (token === ')') used.add(open.pop());
-    else open.push(local);
+  let depth = 0;
+  for (const match of body.matchAll(/\((?:local\.\w+ ([^\s)]+)|(loop))?|\)/g)) {
+    const [token, local, loop] = match;
+    if (token !== ')') {
+      open.push(local ?? loop);
+      if (loop) depth++;
+      continue;
+    }
+    // An instruction follows its operands, and so stands where its parenthesis closes.
+    const closed = open.pop();
+    if (closed === 'loop') depth--;
+    else if (depth > (uses.get(closed)?.depth ?? -1))
+      uses.set(closed, { depth, place: match.index });
   }
-  return [...used];
+  return uses;
 }
 
 function renumbered(text) {
   const types = new Map([...text.matchAll(declaration)].map(([, name, type]) => [name, type]));
   const head = text.slice(0, text.indexOf('\n') + 1);
   const body = text.slice(head.length).replace(declaration, '');
-  const used = inOrderOfUse(body);
+  const uses = [...usesIn(body)];
+  const innermostFirst = uses.toSorted(([, a], [, b]) => b.depth - a.depth || a.place - b.place);
   const declare = (type) =>
-    used.filter((name) => types.get(name) === type).map((name) => `(local ${name} ${type})`);
+    (type === 'v128' ? innermostFirst : uses)
+      .filter(([name]) => types.get(name) === type)
+      .map(([name]) => `(local ${name} ${type})`);
   const [words, vectors, ...others] = ['i32', 'v128', 'f32', 'f64', 'i64'].map(declare);
   const taken = head.split('(param ').length - 1 + words.length;
   const gap = vectors.length > 0 ? Math.max(firstVector - taken, 0) : 0;

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/sizes.h"
 #include "kernels/simd.h"
 
 /* How many of `left` rows or pixels the next tile takes. The last two tiles share what is left, as
@@ -17,6 +18,17 @@ static inline size_t even_piece(size_t left, size_t most) {
  * of one size, and the last of all comes alone. */
 static inline size_t even_piece_run(size_t left, size_t most) {
   return left >= 2 * most ? left / most - 1 : 1;
+}
+
+/* The same where tiles of `most` rows and of one less are the quickest: how many of the first kind
+ * leave rows that fill the second, if any do. */
+static inline size_t full_tiles(size_t left, size_t most) {
+  const size_t short_rows = (most - left % most) % most * (most - 1);
+  return left > short_rows ? (left - short_rows) / most : 0;
+}
+
+static inline size_t next_height(size_t left, size_t most) {
+  return full_tiles(left, most) != 0 ? most : divide_up(left, divide_up(left, most));
 }
 
 /* Hides where a pointer came from. The compiler then keeps it in a register of its own, and reaches

@@ -80,7 +80,6 @@ typedef void Kernel(const Accumulation* job);
 EACH_HEIGHT(KERNELS)
 KERNEL(accumulate_wide, MR, WIDE_VECTORS, TURN)
 KERNEL(accumulate_wide_one_row_less, MR - 1, WIDE_VECTORS, TURN)
-KERNEL(accumulate_wide_two_rows_less, MR - 2, WIDE_VECTORS, TURN)
 
 TileSize choose_accumulation_tiles(StepBuilder* step) {
   if (take_wide(step)) return WIDE_TILES;
@@ -90,13 +89,12 @@ TileSize choose_accumulation_tiles(StepBuilder* step) {
 
 void accumulate(Accumulation job, TileSize tiles) {
   static Kernel* const kernels[][2] = {EACH_HEIGHT(NAMES)};
-  static Kernel* const wide[] = {accumulate_wide, accumulate_wide_one_row_less,
-                                 accumulate_wide_two_rows_less};
+  static Kernel* const wide[] = {accumulate_wide, accumulate_wide_one_row_less};
   const bool unrolls = tiles != SMALL_TILES && job.terms % TURN == 0;
   const bool is_wide =
       HAS_WIDE_LOOPS && tiles == WIDE_TILES && unrolls && round_up(job.columns, NR) % WIDE_NR == 0;
   for (size_t left = job.rows, rows = 0; left != 0; left -= rows) {
-    rows = even_piece(left, tiles == SMALL_TILES ? SMALL_MR : MR);
+    rows = next_height(left, tiles == SMALL_TILES ? SMALL_MR : MR);
     (is_wide && MR - rows < COUNT(wide) ? wide[MR - rows] : kernels[rows - 1][unrolls])(&job);
     job.left = advance(job.left, (Stride){rows * job.left_stride.bytes});
     job.sums = advance(job.sums, (Stride){rows * job.sums_stride.bytes});

@@ -207,7 +207,6 @@ typedef void GroupKernel(Panels* panels, size_t groups, const float* left, float
 KERNEL(unrolled_plain, MR, VECTORS, PLAIN)
 KERNEL(unrolled_with_residual, MR, VECTORS, WITH_RESIDUAL)
 KERNEL(unrolled_prefetching, MR, VECTORS, PREFETCHING)
-KERNEL(wide_plain, MR, WIDE_VECTORS, PLAIN)
 KERNEL(wide_with_residual, MR, WIDE_VECTORS, WITH_RESIDUAL)
 KERNEL(wide_prefetching, MR, WIDE_VECTORS, PREFETCHING)
 
@@ -218,16 +217,15 @@ KERNEL(wide_prefetching, MR, WIDE_VECTORS, PREFETCHING)
 
 EACH_HEIGHT(SHORT_KERNEL)
 KERNEL(wide_one_row_less, MR - 1, WIDE_VECTORS, PREFETCHING)
-KERNEL(wide_two_rows_less, MR - 2, WIDE_VECTORS, PREFETCHING)
 
 static GroupKernel* kernel_for(size_t height, Variant variant, bool wide) {
   static GroupKernel* const narrow[] = {unrolled_plain, unrolled_with_residual,
                                         unrolled_prefetching};
-  static GroupKernel* const full[] = {wide_plain, wide_with_residual, wide_prefetching};
   static GroupKernel* const shorter[] = {EACH_HEIGHT(SHORT_NAME)};
-  if (!HAS_WIDE_LOOPS || !wide || height < MR - 2)
-    return height == MR ? narrow[variant] : shorter[height - 1];
-  return height == MR ? full[variant] : height == MR - 1 ? wide_one_row_less : wide_two_rows_less;
+  if (HAS_WIDE_LOOPS && wide && height == MR - 1) return wide_one_row_less;
+  if (height != MR) return shorter[height - 1];
+  if (HAS_WIDE_LOOPS && wide) return variant == PREFETCHING ? wide_prefetching : wide_with_residual;
+  return narrow[variant];
 }
 
 #define PARTIAL_KERNEL(name, vectors)                                                          \
@@ -382,8 +380,8 @@ static void multiply_block(const Gemm* gemm, const ChannelOps* ops, const Residu
     panels.ahead_step.bytes = turn_bytes * next_columns / block.columns / divide_up(block.rows, MR);
   }
   for (size_t row = 0; row < block.rows;) {
-    const size_t height = even_piece(block.rows - row, MR);
-    const size_t groups = even_piece_run(block.rows - row, MR);
+    const size_t height = next_height(block.rows - row, MR);
+    const size_t groups = height == MR ? full_tiles(block.rows - row, MR) : 1;
     kernel_for(height, variant, is_wide(gemm, block))(
         &panels, groups, rows.left + row * rows.left_stride, out + row * rows.out_stride);
     row += groups * height;
