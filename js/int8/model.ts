@@ -1,12 +1,13 @@
 // Wraps a model's ways to predict. Weights are marked for 8 bits only during such a call, so training
 // and every other use of them stay in float32.
 import { engine } from '@tensorflow/tfjs-core';
-import { currentContext, nextTensorId, runningContexts } from '../jit/backend-state.js';
+import { currentContext, runningContexts } from '../jit/backend-state.js';
 import { override } from '../jit/intercept.js';
 import { jitModel, type Model } from '../jit/models.js';
 import { type Target, targets } from '../jit/targets.js';
 import { isTensor, mapLeaves, tensorsIn } from '../jit/tree.js';
 import type { Int8Request } from '../tfjs/precision.js';
+import { nextTensorId } from '../tfjs/variables.js';
 import { Check, type Int8Report } from './check.js';
 import { compare, toComparison } from './compare.js';
 import { type LaterRead, readLater } from './later.js';

@@ -21,10 +21,6 @@ export function runningContexts(): Context[] {
   return Object.values(engine().registry).flatMap((backend) => contextOf(backend) ?? []);
 }
 
-/** Every later tensor has a higher id. */
-export const nextTensorId = () =>
-  (engine() as unknown as { nextTensorId(): number }).nextTensorId();
-
 /** Why every op has to go through TensorFlow.js just now, or null. */
 export function whyCallsRunPlainly(): string | null {
   if (currentContext() === null) return 'another backend is in use';

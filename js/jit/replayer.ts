@@ -2,7 +2,8 @@
 import type { Tensor } from '@tensorflow/tfjs-core';
 import type { Context } from '../tfjs/context.js';
 import { printsPlans } from '../tfjs/flags.js';
-import { currentContext, nextTensorId, whyCallsRunPlainly } from './backend-state.js';
+import { nextTensorId } from '../tfjs/variables.js';
+import { currentContext, whyCallsRunPlainly } from './backend-state.js';
 import { firstChange, forNow, Reason } from './reason.js';
 import { Recorder } from './recorder.js';
 import type { Recording } from './recording.js';

@@ -104,9 +104,7 @@ export class BackendWasm extends KernelBackend {
 
   override disposeData(dataId: DataId, force = false): boolean {
     this.variables.releasing(dataId);
-    const isGone = this.store.release(dataId, force);
-    this.variables.released();
-    return isGone;
+    return this.store.release(dataId, force);
   }
 
   override incRef(dataId: DataId): void {

@@ -19,10 +19,8 @@ export class Entry {
   refCount = 1;
   /** Asynchronous reads that are under way. They keep the values, but not the data id. */
   readCount = 0;
-  /** Whether a variable has these values. */
+  /** Whether a variable has, or has had, these values. */
   isVariable = false;
-  /** The name of a variable that has had them. A WeakMap would cost a small training step a tenth. */
-  owner: string | null = null;
   /** A tensor that was derived from these values, and dies with them. */
   companion: Entry | null = null;
   /** The data id that this one has replaced in a tensor, for the same values. */

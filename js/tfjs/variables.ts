@@ -6,15 +6,19 @@ import type { Runtime } from '../runtime/runtime.js';
 import type { DataId, Entry, Store } from './store.js';
 
 const allVariables = () => Object.values(engine().state.registeredVariables);
-const ownerOf = ({ owner }: Entry) =>
-  owner === null ? undefined : engine().state.registeredVariables[owner];
+/** Every later tensor has a higher id. */
+export const nextTensorId = () =>
+  (engine() as unknown as { nextTensorId(): number }).nextTensorId();
 
-/** To a backend, an assignment is the release of one data id and then a reference to another. */
+/**
+ * To a backend, an assignment is the release of one data id and then a reference to another. A new
+ * variable differs in that it takes a tensor id in between.
+ */
 export class Variables {
-  /** The variable that has just released its value, and that value. */
-  private changing: { variable: Variable | undefined; entry: Entry } | undefined;
-  /** While any late check is open, the value that a variable has released last. */
-  private heldBack: { entry: Entry; holders: Variable[] } | undefined;
+  /** The value that a variable may just have released. */
+  private released: { entry: Entry; tensorId: number } | undefined;
+  /** While any late check is open, that value is kept here. */
+  private heldBack: Entry | undefined;
 
   constructor(
     private readonly runtime: Runtime,
@@ -29,60 +33,42 @@ export class Variables {
   /** Before any release by the engine. */
   releasing(dataId: DataId): void {
     const entry = this.store.find(dataId);
-    if (entry && !this.store.lateChecks.isEmpty) this.holdBack(dataId, entry);
-    if (!entry?.isVariable) return;
-    if (ownerOf(entry)?.dataId !== dataId) {
-      for (const variable of allVariables()) {
-        const owned = this.store.find(variable.dataId);
-        if (owned) owned.owner = variable.name;
-      }
-    }
-    this.changing = { variable: ownerOf(entry), entry };
+    this.released = undefined;
+    if (this.heldBack) this.dropHeldBack();
+    if (!entry?.isVariable || entry.dtype === 'string') return;
+    this.released = { entry, tensorId: nextTensorId() };
+    if (!this.store.lateChecks.isEmpty) this.heldBack = this.store.alias(entry);
     this.runtime.retire(entry.id);
-  }
-
-  /** After any release by the engine. */
-  released(): void {
-    if (!this.heldBack || !this.store.lateChecks.isEmpty) return;
-    this.store.release(this.heldBack.entry);
-    this.heldBack = undefined;
   }
 
   /** The engine takes such a reference only for a variable, a new one or one that is assigned. */
   referring(dataId: DataId): void {
-    const { changing } = this;
+    const { released } = this;
     const entry = this.store.get(dataId);
-    this.changing = undefined;
-    if (this.heldBack || !this.store.lateChecks.isEmpty) this.verify(entry);
-    if (changing?.variable?.dataId === dataId) {
-      changing.entry.isVariable = false;
-      entry.owner = changing.variable.name;
-      this.runtime.succeed(entry.id);
-    }
+    const isAssignment =
+      released?.entry.size === entry.size && nextTensorId() === released.tensorId + 1;
+    this.released = undefined;
+    if (!this.store.lateChecks.isEmpty) this.verify(entry, isAssignment);
+    if (isAssignment) this.runtime.succeed(entry.id);
+    if (this.heldBack) this.dropHeldBack();
     entry.isVariable = true;
   }
 
-  private holdBack(dataId: DataId, entry: Entry): void {
-    const { store } = this;
-    if (entry.dtype === 'string' || !(entry.isVariable || entry.owner !== null)) return;
-    if (this.heldBack) store.release(this.heldBack.entry);
-    const holders = allVariables().filter((variable) => variable.dataId === dataId);
-    this.heldBack = { entry: store.alias(entry), holders };
+  private dropHeldBack(): void {
+    this.store.release(this.heldBack as Entry);
+    this.heldBack = undefined;
   }
 
   /** If the entry fails, the variable that has just taken it gets its value back, or is disposed if new. */
-  private verify(entry: Entry): void {
+  private verify(entry: Entry, isAssignment: boolean): void {
     const { heldBack, store } = this;
-    this.heldBack = undefined;
     try {
       store.lateChecks.verify(entry);
     } catch (error) {
-      const variable = allVariables().find(({ dataId }) => dataId === entry) as Variable;
-      if (heldBack?.holders.includes(variable)) this.assign(variable, store.alias(heldBack.entry));
+      const variable = allVariables().find(({ dataId }) => dataId === entry);
+      if (variable && heldBack && isAssignment) this.assign(variable, store.alias(heldBack));
       else variable?.dispose();
       throw error;
-    } finally {
-      if (heldBack) store.release(heldBack.entry);
     }
   }
 
