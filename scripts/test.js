@@ -26,7 +26,7 @@ const slowSuites = [
 ];
 
 /** These test the runtime, whose code is the same for both instruction sets. */
-const cRuntimeTests = '^(fuzz|allocations|replay|head_start|program_traces|repeated_traces)';
+const cRuntimeTests = '^(jobs|fuzz|allocations|replay|head_start|program_traces|repeated_traces)';
 
 function cTests(instructions, withMatrix, ...filters) {
   if (!withMatrix) filters.push('-LE', 'matrix');
@@ -48,6 +48,7 @@ const programTestFiles = () => [
   ...testFiles('tests/js/runtime'),
   ...testFiles('tests/js/models'),
   'tests/js/planner/random-programs.test.js',
+  'tests/js/planner/random-clients.test.js',
   'tests/js/kernels/conformance.test.js',
 ];
 
