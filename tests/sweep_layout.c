@@ -25,7 +25,6 @@ void sweep_argmax_pool(const SuiteOptions* options) {
     const bool counts_batch = random_int(0, 1);
     draw_window(&call, channels, channels, false);
     call.params[call.param_count++] = counts_batch ? INDEX_ORIGIN_BATCH : INDEX_ORIGIN_IMAGE;
-    call.params[call.param_count++] = false; /* Ties go to the first cell. */
     call.operands[0] = random_tensor(call.operands[0]);
     call.operands[2].dtype = TFX_INT32;
     EXPECT_OK(record_call(&call));

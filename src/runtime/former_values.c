@@ -9,6 +9,7 @@ void former_values_drop_retired(void) {
   Tensor* tensor = tensor_of(retired);
   retired = 0;
   tensor->readers--;
+  tensor->successors--;
   ops_collect_for(tensor);
   executor_settle();
 }
@@ -23,6 +24,7 @@ void tfx_tensor_retire(TfxId id) {
   if (tensor_claimed(id) == NULL || ops_word_count() == 0) return;
   retired = id;
   tensor_of(id)->readers++;
+  tensor_of(id)->successors++;
 }
 
 /* Links that point only to older results cannot form a cycle. */

@@ -124,9 +124,24 @@ static void end_hold(TfxId id) {
   let_go(tensor_of(id));
 }
 
-static void forget_former(Tensor* tensor) {
-  end_hold(tensor->former);
+static TfxId take_former(Tensor* tensor) {
+  const TfxId former = tensor->former;
   tensor->former = 0;
+  return former;
+}
+
+static bool can_be_restored(const Tensor* tensor) {
+  return tensor->claims != 0 || tensor->successors != 0;
+}
+
+/* Earlier values matter only through this one, so the chain of them goes too. */
+static void forget_former(Tensor* tensor) {
+  for (TfxId id = take_former(tensor), earlier = 0; id != 0; id = earlier) {
+    Tensor* former = tensor_of(id);
+    former->successors--;
+    earlier = can_be_restored(former) ? 0 : take_former(former);
+    end_hold(id);
+  }
 }
 
 static bool is_useful(const QueuedOp* op) {
@@ -152,7 +167,6 @@ static void free_op(QueuedOp* op) {
 static void remove_op(QueuedOp* op) {
   for (size_t i = 0; i < op->output_count; i++) {
     Tensor* result = op_output(op, i);
-    forget_former(result);
     result->writer = NULL;
     result->is_awaited = false;
     tensor_collect(result);
@@ -185,6 +199,7 @@ void op_publish(Tensor* result, void* data) {
 }
 
 void ops_collect_for(Tensor* tensor) {
+  if (!can_be_restored(tensor)) forget_former(tensor);
   let_go(tensor);
   remove_useless();
 }

@@ -18,6 +18,7 @@ typedef struct Tensor {
   struct QueuedOp* writer;    /* Until that op is done with. */
   struct Use* uses;           /* The operands that read it, while its writer is in no job. */
   TfxId former;               /* While it is a variable's pending value: the value before it. */
+  uint32_t successors;        /* How many of its readers hold it as their former value. */
   uint32_t slot;              /* Zero, except while a batch is being numbered. */
   struct CacheEntry* derived; /* Its packed forms. */
   uint64_t refused_at;        /* When the cache last had no room for one, by its own clock. */
