@@ -9,9 +9,10 @@ const besideThisModule = {
 };
 
 async function read(path: string): Promise<Uint8Array> {
-  const disk = nodeModule('fs')?.promises;
+  const disk = nodeModule('fs');
   if (disk && !settings.fetch && !/^(https?|data|blob):/.test(path)) {
-    return disk.readFile(path.startsWith('file:') ? new URL(path) : path);
+    // Node takes ten times as long to load `fs.promises` as to read the file.
+    return disk.readFileSync(path.startsWith('file:') ? new URL(path) : path);
   }
   const response = await (settings.fetch ?? fetch)(path);
   if (!response.ok) throw new Error(`status ${response.status}`);

@@ -1,9 +1,10 @@
 // The unrolled kernels differ from one another mostly in the numbers of their locals, which hides
-// their likeness from gzip. Numbering them all in one way takes 18 KB off the download. It moves no
+// their likeness from gzip. Numbering them all in one way takes 15 KB off the download. It moves no
 // instruction, and an engine's compiler does not see the numbers.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { capture } from './commands.js';
+import { orderByLikeness } from './likeness.js';
 import { emscriptenSetting } from './toolchain.js';
 
 const features = ['simd', 'relaxed-simd', 'threads', 'bulk-memory', 'nontrapping-float-to-int'].map(
@@ -61,13 +62,7 @@ function renumbered(text) {
   return head + [words, Array(gap).fill('(local i32)'), vectors, ...others].flat().join('') + body;
 }
 
-/** Vector loops compress better among themselves. */
-function isVectorLoop(text) {
-  const count = (pattern) => text.match(pattern)?.length ?? 0;
-  return count(/\((v128|[if]\d+x\d+)\./g) > count(/\(/g) / 20;
-}
-
-/** Returns the bytes of a linked binary, with its locals numbered anew. */
+/** Returns the bytes of a linked binary, with its locals numbered and its functions ordered anew. */
 export async function withUniformLocals(binary, { keepsNames }) {
   const tools = join(await emscriptenSetting('BINARYEN_ROOT'), 'bin');
   const [text, result] = [`${binary}.wat`, `${binary}.renumbered`];
@@ -75,8 +70,17 @@ export async function withUniformLocals(binary, { keepsNames }) {
   capture(join(tools, 'wasm-opt'), [...features, binary, ...passes, '--emit-text', '-o', text]);
   const unclosed = readFileSync(text, 'utf8').trimEnd().slice(0, -1);
   const [start, ...functions] = unclosed.split(/^(?= \(func )/m);
-  const sorted = [...functions.filter((f) => !isVectorLoop(f)), ...functions.filter(isVectorLoop)];
-  writeFileSync(text, `${start}${sorted.map(renumbered).join('')})`);
-  capture(join(tools, 'wasm-as'), [...features, text, ...(keepsNames ? ['-g'] : []), '-o', result]);
-  return readFileSync(result);
+  const assemble = (texts) => {
+    writeFileSync(text, `${start}${texts.join('')})`);
+    capture(join(tools, 'wasm-as'), [
+      ...features,
+      text,
+      ...(keepsNames ? ['-g'] : []),
+      '-o',
+      result,
+    ]);
+    return readFileSync(result);
+  };
+  const texts = functions.map(renumbered);
+  return assemble(orderByLikeness(assemble(texts)).map((index) => texts[index]));
 }

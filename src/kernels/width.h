@@ -3,7 +3,9 @@
  * V8 can join such a pair into one 256-bit vector. It starts from two stores that have one base and
  * lie side by side, and follows their values back. So a loop loads both halves of a value, and
  * later stores both, with no other store between them, through a pointer that is in_register. A
- * wide loop that is not joined spills its sums, and takes three times as long. */
+ * wide loop that is not joined spills its sums, and takes three times as long.
+ *
+ * V8 14 crashes if such a value comes from a vector that is a parameter of its function. */
 #pragma once
 
 #include "kernels/paths.h"

@@ -247,10 +247,8 @@ ALWAYS_INLINE bool transform_output_rows(const Transforms* transforms, Shape sha
     transform_##input(transforms, (Shape){points, width}, pixels, channels, to, stride);      \
   }
 
-/* A wide output leaves the channels that fill no pairs of vectors to the narrow one. */
 #define DEFINE_TRANSFORMS(input, output, line_length, points)                                    \
   DEFINE_INPUT(input##_##points, input, points, SINGLE)                                          \
-  DEFINE_INPUT(wide_##input##_##points, input, points, PAIRED)                                   \
   __attribute__((noinline)) static bool output##_##points(                                       \
       const Transforms* transforms, const float* from, size_t stride, const TileOutput* to,      \
       size_t rows, size_t columns, float* out) {                                                 \
@@ -259,30 +257,34 @@ ALWAYS_INLINE bool transform_output_rows(const Transforms* transforms, Shape sha
       return transform_##output(transforms, shape, true, from, stride, *to, rows, columns, out); \
     }                                                                                            \
     return transform_##output(transforms, shape, false, from, stride, *to, rows, columns, out);  \
-  }                                                                                              \
-  static bool wide_##output##_##points(const Transforms* transforms, const float* from,          \
-                                       size_t stride, const TileOutput* to, size_t rows,         \
-                                       size_t columns, float* out) {                             \
-    if (to->channels % (PAIRED * LANES) != 0) {                                                  \
-      return output##_##points(transforms, from, stride, to, rows, columns, out);                \
-    }                                                                                            \
-    const Shape shape = {points, PAIRED};                                                        \
-    return transform_##output(transforms, shape, false, from, stride, *to, rows, columns, out);  \
+  }
+
+/* Only for 3x3 filters, as the products of larger ones leave their transforms little of the time.
+ * Channels that fill no pairs of vectors take the narrow output. */
+#define DEFINE_WIDE_TRANSFORMS(input, output)                                                   \
+  DEFINE_INPUT(wide_##input, input, 6, PAIRED)                                                  \
+  static bool wide_##output(const Transforms* transforms, const float* from, size_t stride,     \
+                            const TileOutput* to, size_t rows, size_t columns, float* out) {    \
+    if (to->channels % (PAIRED * LANES) != 0) {                                                 \
+      return output##_6(transforms, from, stride, to, rows, columns, out);                      \
+    }                                                                                           \
+    const Shape shape = {6, PAIRED};                                                            \
+    return transform_##output(transforms, shape, false, from, stride, *to, rows, columns, out); \
   }
 
 DEFINE_TRANSFORMS(input, output, columns, 6)
 DEFINE_TRANSFORMS(input, output, columns, 8)
 DEFINE_TRANSFORMS(input_rows, output_rows, rows, 6)
 DEFINE_TRANSFORMS(input_rows, output_rows, rows, 8)
+DEFINE_WIDE_TRANSFORMS(input, output)
+DEFINE_WIDE_TRANSFORMS(input_rows, output_rows)
 
 TransformLoops choose_transform_loops(StepBuilder* step, const Transforms* transforms,
                                       bool rows_only) {
-  static const TransformLoops narrow[][2] = {
-      {{input_6, output_6}, {input_8, output_8}},
-      {{input_rows_6, output_rows_6}, {input_rows_8, output_rows_8}}};
-  static const TransformLoops wide[][2] = {
-      {{wide_input_6, wide_output_6}, {wide_input_8, wide_output_8}},
-      {{wide_input_rows_6, wide_output_rows_6}, {wide_input_rows_8, wide_output_rows_8}}};
-  const bool is_large = transforms->points == MOST_POINTS;
-  return (HAS_WIDE_LOOPS && take_wide(step) ? wide : narrow)[rows_only][is_large];
+  static const TransformLoops small[] = {{input_6, output_6}, {input_rows_6, output_rows_6}};
+  static const TransformLoops large[] = {{input_8, output_8}, {input_rows_8, output_rows_8}};
+  static const TransformLoops wide[] = {{wide_input, wide_output},
+                                        {wide_input_rows, wide_output_rows}};
+  if (transforms->points == MOST_POINTS) return large[rows_only];
+  return (HAS_WIDE_LOOPS && take_wide(step) ? wide : small)[rows_only];
 }

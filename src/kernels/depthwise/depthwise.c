@@ -383,7 +383,7 @@ static void prepare_block(StepBuilder* step, const Node* expand, const Node* nod
                            .channels = channels,
                            .in_stride = stride_of(channels),
                            .out_stride = stride_of(channels)};
-  choose_spans(step, &job.row, job.window.axes[HEIGHT].size);
+  choose_spans(step, &job.row);
   job.row.group_floats = window_tap_count(&job.window) * job.row.lanes;
   job.packed = prepare_weights(step, filter, &job.row);
   job.uses_ring = expand != NULL || job.multiplier != 1;

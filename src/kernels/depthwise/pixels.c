@@ -116,30 +116,6 @@ ALWAYS_INLINE void compute_pixels(const DepthwiseRow* row, Span span, size_t tap
   }
 }
 
-/* The same for whole square windows and whole groups, with no loop but that over the groups. */
-ALWAYS_INLINE void compute_squares(const DepthwiseRow* row, Span span, size_t taps, size_t stride,
-                                   size_t pixels, size_t width) {
-  const Stride pixel_stride = row->in_stride;
-  const float* rows[WIDEST_UNROLLED];
-  UNROLL
-  for (size_t y = 0; y < taps; y++) rows[y] = row->rows[y] + span.in_offset;
-  const float* weights = row->packed;
-  Stride channel = {0};
-  NO_UNROLL
-  do {
-    v128_t sums[MOST_PIXELS * PAIRED];
-    const Held held = {pixels, width, sums};
-    start_pixels(held);
-    UNROLL
-    for (size_t y = 0; y < taps; y++, weights += taps * width * LANES) {
-      weights = in_register(weights);
-      add_unrolled_row(advance(rows[y], channel), pixel_stride, weights, span, taps, stride, held);
-    }
-    store_pixels(row, channel.bytes / sizeof(float), held, advance(span.out, channel));
-    channel.bytes += width * sizeof(v128_t);
-  } while (channel.bytes != row->channels * sizeof(float));
-}
-
 ALWAYS_INLINE Span next_span(const DepthwiseRow* row, Span span, size_t pixels) {
   span.in_offset += (ptrdiff_t)(pixels * row->width.stride * in_pixel_floats(row));
   span.out = advance(span.out, (Stride){pixels * row->out_stride.bytes});
@@ -149,44 +125,37 @@ ALWAYS_INLINE Span next_span(const DepthwiseRow* row, Span span, size_t pixels) 
 /* Computes `spans` spans from `first` on. Only full-size spans come several to a call. */
 typedef void PixelKernel(const DepthwiseRow* row, const Span* first, size_t spans);
 
-#define DEFINE_KERNEL(name, loop, taps, stride, pixels, width, comes_in_runs)  \
+#define DEFINE_KERNEL(name, taps, stride, pixels, width, comes_in_runs)        \
   static void name(const DepthwiseRow* row, const Span* first, size_t spans) { \
     NO_UNROLL                                                                  \
     for (Span span = *first;; span = next_span(row, span, pixels)) {           \
-      compute_##loop(row, span, taps, stride, pixels, width);                  \
+      compute_pixels(row, span, taps, stride, pixels, width);                  \
       if (!(comes_in_runs) || --spans == 0) break;                             \
     }                                                                          \
   }
-#define KERNEL(loop, taps, stride, pixels)                                               \
-  DEFINE_KERNEL(loop##_##taps##_##stride##_##pixels, loop, taps, stride, pixels, SINGLE, \
+#define KERNEL(taps, stride, pixels)                                               \
+  DEFINE_KERNEL(pixels_##taps##_##stride##_##pixels, taps, stride, pixels, SINGLE, \
                 (pixels) == MOST_PIXELS || (pixels) == MOST_PIXELS_OF_SMALL_TILE)
-#define WIDE_KERNEL(loop, taps, stride, pixels)                                                 \
-  DEFINE_KERNEL(wide_##loop##_##taps##_##stride##_##pixels, loop, taps, stride, pixels, PAIRED, \
-                true)
-#define WIDE_NAME(loop, taps, stride, pixels) wide_##loop##_##taps##_##stride##_##pixels,
-#define NAME(loop, taps, stride, pixels) loop##_##taps##_##stride##_##pixels,
+#define WIDE_KERNEL(taps, stride, pixels) \
+  DEFINE_KERNEL(wide_##taps##_##stride##_##pixels, taps, stride, pixels, PAIRED, true)
+#define NAME(taps, stride, pixels) pixels_##taps##_##stride##_##pixels,
+#define WIDE_NAME(taps, stride, pixels) wide_##taps##_##stride##_##pixels,
 // clang-format off
 #define ALL_SPANS(X, ...) \
   X(__VA_ARGS__, 1) X(__VA_ARGS__, 2) X(__VA_ARGS__, 3) X(__VA_ARGS__, 4) \
   X(__VA_ARGS__, 5) X(__VA_ARGS__, 6) X(__VA_ARGS__, 7) X(__VA_ARGS__, 8)
 #define PIXEL_KERNELS(X) \
-  ALL_SPANS(X, pixels, 0, 0) ALL_SPANS(X, pixels, 0, 1) ALL_SPANS(X, pixels, 3, 1) \
-  ALL_SPANS(X, pixels, 5, 1) ALL_SPANS(X, pixels, 3, 2) ALL_SPANS(X, pixels, 5, 2) \
-  ALL_SPANS(X, pixels, 0, 2)
-#define SQUARE_KERNELS(X) X(squares, 3, 1, 6) X(squares, 3, 1, 7) X(squares, 3, 1, 8)
+  ALL_SPANS(X, 0, 0) ALL_SPANS(X, 0, 1) ALL_SPANS(X, 3, 1) ALL_SPANS(X, 5, 1) \
+  ALL_SPANS(X, 3, 2) ALL_SPANS(X, 5, 2) ALL_SPANS(X, 0, 2)
 #define WIDE_SPANS(X, ...) X(__VA_ARGS__, 4) X(__VA_ARGS__, 7) X(__VA_ARGS__, 8)
 #define WIDE_KERNELS(X) \
-  WIDE_SPANS(X, pixels, 0, 1) WIDE_SPANS(X, pixels, 3, 1) WIDE_SPANS(X, pixels, 5, 1) \
-  WIDE_SPANS(X, pixels, 3, 2)
+  WIDE_SPANS(X, 0, 1) WIDE_SPANS(X, 3, 1) WIDE_SPANS(X, 5, 1) WIDE_SPANS(X, 3, 2)
 // clang-format on
 
 PIXEL_KERNELS(KERNEL)
-SQUARE_KERNELS(KERNEL)
 WIDE_KERNELS(WIDE_KERNEL)
-WIDE_KERNEL(squares, 3, 1, 8)
 
 static PixelKernel* const pixel_kernels[] = {PIXEL_KERNELS(NAME)};
-static PixelKernel* const square_kernels[] = {SQUARE_KERNELS(NAME)};
 static PixelKernel* const wide_kernels[] = {WIDE_KERNELS(WIDE_NAME)};
 
 /* The kinds of window, in the order of their kernels. The wide ones are for the second to the
@@ -211,7 +180,7 @@ static size_t kind_that_shares_inputs(const WindowAxis* width) {
   return width->stride == 1 ? ANY_WIDTH : ANY_WIDTH_BY_TWOS;
 }
 
-void choose_spans(StepBuilder* step, DepthwiseRow* row, size_t height) {
+void choose_spans(StepBuilder* step, DepthwiseRow* row) {
   const WindowAxis* width = &row->width;
   /* At stride 1, pixels that lie a dilation apart share inputs as neighbours do without one. Under
    * four channels a store runs into the next pixel, so the pixels have to go in order. */
@@ -227,9 +196,6 @@ void choose_spans(StepBuilder* step, DepthwiseRow* row, size_t height) {
                            row->channels >= PAIRED * LANES &&
                            (size_t)width->out >= SHORT_WIDE_SPAN * row->spacing;
   row->lanes = can_be_wide && take_wide(step) ? PAIRED * LANES : LANES;
-  /* A loop over so few rows adds an eighth to the instructions of the commonest window. */
-  row->unrolls_rows = kind == THREE_WIDE && height == 3 && row->channels % row->lanes == 0 &&
-                      take_option(step, "unrolled_rows", true);
 }
 
 bool can_skip_padding(const DepthwiseRow* row) {
@@ -262,23 +228,17 @@ ALWAYS_INLINE Span span_of(const DepthwiseRow* row, size_t x, size_t count, size
 ALWAYS_INLINE void compute_spans(const DepthwiseRow* row, const DepthwiseRow* spaced, size_t x,
                                  size_t spacing, float* out) {
   const size_t kind = row->window_kind, most = row->most_pixels;
-  const bool squares = row->unrolls_rows && row->row_count == (size_t)row->width.size;
   for (size_t left = divide_up(row->whole.end - x, spacing); left != 0;) {
     const size_t count = even_piece(left, most);
     const Span span = span_of(row, x, count, spacing, out);
     const size_t spans = span.front == 0 ? even_piece_run(left, most) : 1;
-    if (squares && count >= MOST_PIXELS_OF_SMALL_TILE) {
-      square_kernels[count - MOST_PIXELS_OF_SMALL_TILE](spaced, &span, spans);
-    } else {
-      pixel_kernels[kind * MOST_PIXELS + count - 1](spaced, &span, spans);
-    }
+    pixel_kernels[kind * MOST_PIXELS + count - 1](spaced, &span, spans);
     left -= spans * count;
     x += spans * count * spacing;
   }
 }
 
 static PixelKernel* wide_kernel(const DepthwiseRow* row, size_t count) {
-  if (row->unrolls_rows && row->row_count == 3 && count == MOST_PIXELS) return wide_squares_3_1_8;
   const size_t length = count == SHORT_WIDE_SPAN ? 0 : count - ODD_WIDE_SPAN + 1;
   return wide_kernels[(row->window_kind - ANY_WIDTH) * WIDE_SPANS_PER_WINDOW + length];
 }

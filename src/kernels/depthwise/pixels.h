@@ -6,8 +6,8 @@
 /* In a span. Their sums, a row of weights and an input must fit V8's fifteen vector registers. */
 enum { MOST_PIXELS = 8 };
 
-/* Decides how the loops take the row's window, which is `height` taps high. */
-void choose_spans(StepBuilder* step, DepthwiseRow* row, size_t height);
+/* Decides how the loops take the row's window. */
+void choose_spans(StepBuilder* step, DepthwiseRow* row);
 
 /* Whether those loops can leave out the window's padding at full speed. */
 bool can_skip_padding(const DepthwiseRow* row);

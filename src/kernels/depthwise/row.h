@@ -32,7 +32,6 @@ typedef struct DepthwiseRow {
   bool writes_past_row; /* By up to three floats. */
   /* For the loop over spans of pixels; see pixels.h. */
   size_t window_kind, spacing, most_pixels;
-  bool unrolls_rows;
   bool skips_padding; /* The rows hold no padding, and the loops leave it out. */
   /* The input rows that are not padding, each at its pixel 0, and the first's place in the window.
    */

@@ -15,7 +15,7 @@ Status softmax_check(const Node* node) {
 }
 
 /* A NaN may be missed here, but it reaches every output through the sum. */
-static v128_t row_maximum(const float* from, size_t length) {
+static float row_maximum(const float* from, size_t length) {
   const float* last = from + length - LANES;
   v128_t top = wasm_v128_load(last);
   NO_UNROLL
@@ -28,7 +28,7 @@ static v128_t row_maximum(const float* from, size_t length) {
   for (; from < last; from += LANES) top = wasm_f32x4_pmax(top, wasm_v128_load(from));
   top = wasm_f32x4_pmax(top, swap_halves(top));
   top = wasm_f32x4_pmax(top, swap_neighbours(top));
-  return wasm_i32x4_shuffle(top, top, 0, 0, 0, 0);
+  return wasm_f32x4_extract_lane(top, 0);
 }
 
 /* The vector at `at` of `count` values. The missing ones have an exponential of zero. */
@@ -39,7 +39,8 @@ ALWAYS_INLINE v128_t load_padded(const float* from, size_t at, size_t count) {
 
 /* Stores exp(x - top) of each value, and returns their sum. An exponential is one long chain of
  * dependent steps, so a bundle of four vectors goes through it together. */
-static float store_exponentials(const float* from, size_t count, v128_t top, float* to) {
+static float store_exponentials(const float* from, size_t count, float maximum, float* to) {
+  const v128_t top = wasm_f32x4_splat(maximum);
   v128_t sum = ZEROS;
   NO_UNROLL
   for (; count >= BUNDLE_LANES; count -= BUNDLE_LANES, from += BUNDLE_LANES, to += BUNDLE_LANES) {
@@ -74,7 +75,7 @@ static void scale_row(float* row, size_t length, float scale) {
   for (; length != 0; length--) *row++ *= scale;
 }
 
-static double sum_exponentials(const float* from, size_t length, v128_t top, float* to) {
+static double sum_exponentials(const float* from, size_t length, float top, float* to) {
   double sum = 0;
   for (size_t at = 0; at < length; at += SUM_CHUNK) {
     sum += store_exponentials(from + at, min_size(SUM_CHUNK, length - at), top, to + at);
@@ -143,7 +144,7 @@ static void pass_over_pieces(const Task* task, size_t begin, size_t end) {
     float* to = (float*)output_data(task, 0) + row * length + piece.begin;
     const size_t count = piece.end - piece.begin;
     if (job->pass == FIND_MAXIMA) {
-      maxima[item] = wasm_f32x4_extract_lane(row_maximum(from, count), 0);
+      maxima[item] = row_maximum(from, count);
       continue;
     }
     double top = -INFINITY, sum = 0;
@@ -154,7 +155,7 @@ static void pass_over_pieces(const Task* task, size_t begin, size_t end) {
     if (job->pass == SCALE) {
       scale_row(to, count, 1 / (float)sum);
     } else {
-      sums[item] = sum_exponentials(from, count, wasm_f32x4_splat((float)top), to);
+      sums[item] = sum_exponentials(from, count, (float)top, to);
     }
   }
 }
