@@ -27,6 +27,10 @@ const TfxError* TFX_EXPORT(tfx_error)(void);
 /* Returns storage for the caller to fill before its first use, or 0 when memory runs out. */
 TfxId TFX_EXPORT(tfx_tensor_create)(uint32_t bytes);
 
+/* Says that a tensor is likely to serve many runs, as weights do. Of other tensors the cache
+ * keeps no packed copies, unless they are small. */
+void TFX_EXPORT(tfx_tensor_mark_constant)(TfxId id);
+
 /* Begins a read that does not block: tfx_advance will work towards this tensor. If an earlier
  * attempt has failed, there will be another. */
 TfxStatus TFX_EXPORT(tfx_tensor_request)(TfxId id);

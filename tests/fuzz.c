@@ -106,6 +106,7 @@ static bool can_be_made(const Value* input) {
 static TfxId make_input(const Seed* seed, int32_t index, const Value* input) {
   const size_t bytes = can_be_made(input) ? value_bytes(input) : 0;
   const TfxId id = tfx_tensor_create(bytes);
+  tfx_tensor_mark_constant(id);
   uint8_t* data = tfx_tensor_data(id);
   const size_t period = max_size(seed->value_bytes[index], 1);
   for (size_t i = 0; i < bytes; i++) data[i] = seed->values[index][i % period];

@@ -69,6 +69,7 @@ size_t value_bytes(const Value* value) {
 Value random_tensor(Value shape) {
   const size_t bytes = value_bytes(&shape);
   shape.id = tfx_tensor_create(bytes);
+  tfx_tensor_mark_constant(shape.id);
   void* data = tfx_tensor_data(shape.id);
   if (shape.dtype == TFX_BOOL) {
     for (size_t i = 0; i < bytes; i++) ((uint8_t*)data)[i] = random_int(0, 1);

@@ -53,6 +53,7 @@ static TfxStatus replay_create(Replay* replay, const Event* event) {
   const int32_t bytes = event->words[1];
   const TfxId id = tfx_tensor_create(bytes);
   if (id == 0) return TFX_OUT_OF_MEMORY;
+  tfx_tensor_mark_constant(id);
   memcpy(tfx_tensor_data(id), event->words + 2, bytes);
   *traced_tensor(replay, event->words[0]) = (Value){id, TFX_BOOL, 1, {0}};
   return TFX_OK;

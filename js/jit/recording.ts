@@ -59,8 +59,8 @@ export class Recording {
     const drawn = new Map<Value, Tensor>();
     const idOf = (value: Value) => {
       const { source } = value;
-      if (source.kind === 'argument') return args[source.index].id;
-      if (source.kind === 'captured') return source.entry.id;
+      if (source.kind === 'argument') return store.use(args[source.index]);
+      if (source.kind === 'captured') return store.use(source.entry);
       const tensor = source.kind === 'variable' ? source.variable : (drawn.get(value) as Tensor);
       return store.get(tensor.dataId).id;
     };

@@ -5,6 +5,7 @@ import type { Op } from '../generated/ops.js';
 export interface WasmExports {
   tfx_error(): number;
   tfx_tensor_create(bytes: number): number;
+  tfx_tensor_mark_constant(id: number): void;
   tfx_tensor_request(id: number): Status;
   tfx_tensor_poll(id: number): Status;
   tfx_tensor_data(id: number): number;

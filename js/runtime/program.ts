@@ -105,7 +105,7 @@ export class Program {
     words.set([this.givenIds.length, this.resultCount, this.valueCount]);
     this.bytes = words.byteLength;
     this.id = runtime.create(words, words.length, 'int32');
-    for (const id of constants.values()) runtime.retain(id);
+    for (const id of constants.values()) runtime.markConstant(runtime.retain(id));
   }
 
   /** Queues the ops on tensors of the inputs' sizes and dtypes. If it throws, nothing is queued. */

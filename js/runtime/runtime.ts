@@ -86,6 +86,11 @@ export class Runtime {
     target.set(this.view(id, 0, target.length, dtype));
   }
 
+  /** Lets the cache keep packed copies of the tensor. */
+  markConstant(id: number): void {
+    this.wasm.tfx_tensor_mark_constant(id);
+  }
+
   /** Makes the tensor outlive one more `release`. */
   retain(id: number): number {
     this.otherHolders.set(id, (this.otherHolders.get(id) ?? 0) + 1);

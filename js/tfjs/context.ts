@@ -48,7 +48,7 @@ export class Context implements OpContext {
     const inputIds = new Array<number>(inputs.length);
     for (let i = 0; i < inputs.length; i++) {
       entries[i] = this.entryOf(inputs[i]);
-      inputIds[i] = entries[i].id;
+      inputIds[i] = this.store.use(entries[i]);
       if (entries[i].dtype !== inputs[i].dtype && entries[i].dtype === 'uint8') {
         return this.runOnBytes(op, inputs, outputs, params);
       }

@@ -19,6 +19,8 @@ export class Entry {
   refCount = 1;
   /** Asynchronous reads that are under way. They keep the values, but not the data id. */
   readCount = 0;
+  /** How many more ops must take the values before they count as a constant. */
+  usesUntilConstant = 2;
   /** Whether a variable has, or has had, these values. */
   isVariable = false;
   /** A tensor that was derived from these values, and dies with them. */
@@ -93,6 +95,7 @@ export class Store {
     if (numbers !== null && numbers.length > length) numbers = numbers.slice(0, length);
     const id = this.runtime.create(numbers, length, dtype);
     const entry = this.add(dtype, size, id);
+    this.markConstant(entry);
     this.observer?.wrote(entry, values as TypedArray | null);
     return entry;
   }
@@ -102,6 +105,22 @@ export class Store {
     const entry = this.add('uint8', size, this.runtime.createBytes(size, fill));
     this.observer?.wrote(entry, null);
     return entry;
+  }
+
+  markConstant(entry: Entry): void {
+    entry.usesUntilConstant = 0;
+    this.runtime.markConstant(entry.id);
+  }
+
+  /**
+   * Returns the id of an op's input. TensorFlow.js does not say what is a weight, so uploads and
+   * variables count as constants, and so does a result that is taken again once it is computed.
+   */
+  use(entry: Entry): number {
+    const { id } = entry;
+    if (entry.usesUntilConstant > 1) entry.usesUntilConstant--;
+    else if (entry.usesUntilConstant === 1 && !this.runtime.isPending(id)) this.markConstant(entry);
+    return id;
   }
 
   /** A new data id for the same numeric values, which lives and dies on its own. */

@@ -52,6 +52,7 @@ export class Variables {
     if (isAssignment) this.runtime.succeed(entry.id);
     if (this.heldBack) this.dropHeldBack();
     entry.isVariable = true;
+    this.store.markConstant(entry);
   }
 
   private dropHeldBack(): void {

@@ -34,9 +34,8 @@ typedef struct PathNote {
 
 typedef struct {
   const Engine* engine;
-  /* For each operand's slot, the values of a tensor that is computed and outlives the run, as
-   * weights do, or else NULL. Another run may bind other values, so they may decide speed but no
-   * result. */
+  /* For each operand's slot, the values of a constant, or else NULL. Another run may bind other
+   * values, so they may decide speed but no result. */
   const void* const* kept_values;
   /* For each slot, whether it holds weights whose packed copy would crowd others out of the cache.
    */

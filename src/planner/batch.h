@@ -7,7 +7,8 @@
 
 enum {
   SLOT_CLAIMED = 1, /* The caller can read the tensor after the batch has run. */
-  SLOT_READY = 2    /* Its values are computed. */
+  SLOT_READY = 2,   /* Its values are computed. */
+  SLOT_CONSTANT = 4 /* It is claimed, ready, and small or marked as a constant. */
 };
 
 typedef struct {

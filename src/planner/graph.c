@@ -52,7 +52,9 @@ Status graph_build(Graph* graph) {
   TRY_ALLOC(graph->values = arena_allocate(&graph->work, graph->value_capacity * sizeof(Value)));
   for (uint32_t slot = 1; slot <= batch->slot_count; slot++) {
     const int32_t flags = slot_flags(batch, slot);
-    graph->values[slot] = (Value){.claimed = flags & SLOT_CLAIMED, .ready = flags & SLOT_READY};
+    graph->values[slot] = (Value){.claimed = flags & SLOT_CLAIMED,
+                                  .ready = flags & SLOT_READY,
+                                  .constant = flags & SLOT_CONSTANT};
   }
   Step* steps = arena_allocate(&graph->work, graph->record_count * sizeof(Step));
   TRY_ALLOC(steps);

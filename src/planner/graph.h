@@ -14,6 +14,7 @@ typedef struct {
   uint32_t uses;  /* Operands that read it. */
   bool claimed;   /* The caller can read it after the flush, so it must be made. */
   bool ready;     /* Its values are known while planning. */
+  bool constant;  /* It is ready, and will serve later runs too, as weights do. */
   size_t bytes;   /* If a step makes it. */
 } Value;
 

@@ -54,8 +54,7 @@ static const void** find_kept_values(Graph* graph) {
   const void** values =
       (const void**)arena_allocate(&graph->work, graph->value_count * sizeof(void*));
   for (uint32_t slot = 1; values != NULL && slot < graph->value_count; slot++) {
-    const Value* value = &graph->values[slot];
-    if (value->ready && value->claimed) values[slot] = graph->batch->values(slot);
+    if (graph->values[slot].constant) values[slot] = graph->batch->values(slot);
   }
   return values;
 }

@@ -8,12 +8,11 @@ enum {
   FEWEST_BYTES_WITH_FULL_CACHE = 1 << 20,
 };
 
-/* The weights of a step of that op, if they outlive the run, or NULL. */
+/* The weights of a step of that op, if they are constant, or NULL. */
 static const Operand* kept_weights(const Graph* graph, const Step* step, OpCode op) {
   if (step->node->op != op) return NULL;
   const Operand* weights = &step->node->inputs[1];
-  const Value* value = &graph->values[weights->buffer.slot];
-  return value->ready && value->claimed ? weights : NULL;
+  return graph->values[weights->buffer.slot].constant ? weights : NULL;
 }
 
 static Status mark_weights(Graph* graph, OpCode op, uint64_t most_bytes, bool* lacks_room) {

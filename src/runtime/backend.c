@@ -47,6 +47,11 @@ TfxId tfx_tensor_create(uint32_t bytes) {
   return tensor->id;
 }
 
+void tfx_tensor_mark_constant(TfxId id) {
+  Tensor* tensor = tensor_claimed(id);
+  if (tensor != NULL) tensor->is_constant = true;
+}
+
 TfxStatus tfx_tensor_request(TfxId id) {
   Tensor* tensor = NULL;
   TRY(find_tensor(id, &tensor));

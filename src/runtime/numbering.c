@@ -6,6 +6,8 @@
 #include "ir/record.h"
 #include "runtime/cache.h"
 
+enum { MOST_UNMARKED_BYTES = 1024 };
+
 static struct {
   int32_t* words; /* The batch, and after it the slot of each value of the present op. */
   size_t word_capacity;
@@ -60,7 +62,11 @@ static int32_t flags_of(const NumberedSlot* slot) {
   Tensor* tensor = tensor_of(slot->tensor);
   tensor->slot = 0;
   if (slot->is_result) return tensor_is_needed(tensor, slot->readers) ? SLOT_CLAIMED : 0;
-  return (tensor->claims != 0 ? SLOT_CLAIMED : 0) | (tensor_is_ready(tensor) ? SLOT_READY : 0);
+  /* A packed copy of a small tensor costs less than a second plan for when it is marked. */
+  const bool is_constant = tensor->is_constant || tensor->bytes <= MOST_UNMARKED_BYTES;
+  const bool is_claimed = tensor->claims != 0, is_ready = tensor_is_ready(tensor);
+  return (is_claimed ? SLOT_CLAIMED : 0) | (is_ready ? SLOT_READY : 0) |
+         (is_claimed && is_ready && is_constant ? SLOT_CONSTANT : 0);
 }
 
 static const void* slot_values(uint32_t slot) {

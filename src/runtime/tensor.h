@@ -10,6 +10,7 @@ typedef struct Tensor {
   TfxId id;                /* Zero while this place in the store is free. */
   uint32_t claims;         /* Of the caller. */
   uint32_t readers;        /* Operands of queued ops, and the runtime's other holds. */
+  bool is_constant;        /* The caller has marked it so. */
   bool is_awaited;         /* A read waits for it, or for a job that needs it. */
   bool is_timed;           /* It is to be computed although nothing will read it. */
   float largest_magnitude; /* Negative until it is asked for. */

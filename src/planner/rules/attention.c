@@ -125,9 +125,8 @@ static bool suits_attention(const Graph* graph, const Node* matmul) {
   if (out->size == 0 || right->size == 0 || PARAMS(matmul, MatmulParams)->in_int8) return false;
   if (min_size(rows_of(right), channels_of(right)) > LARGEST_HEAD) return false;
   const Value* value = &graph->values[right->buffer.slot];
-  const bool is_packed_anyway =
-      !(value->ready && value->claimed) &&
-      dims_product(right, 0, out->rank - 2) == dims_product(out, 0, out->rank - 2);
+  const bool is_packed_anyway = !value->constant && dims_product(right, 0, out->rank - 2) ==
+                                                        dims_product(out, 0, out->rank - 2);
   return rows_of(out) >= (is_packed_anyway ? FEWEST_QUERIES : MANY_QUERIES);
 }
 
