@@ -14,6 +14,7 @@ import { forNow, type Guard, Reason } from './reason.js';
 import { drawsRandomNumbers, SideEffects } from './side-effects.js';
 import type { State } from './snapshot.js';
 import {
+  areEqual,
   OutputSlot,
   on,
   rootsOf,
@@ -63,8 +64,9 @@ export class Recorder implements Observer {
   private kernelName = '';
   private listeners: (() => void)[] = [];
   private firstTensorId = 0;
-  /** The variables that the call can reach, with their data ids before it. */
-  private readonly variables = new Map<Variable, object>();
+  /** The variables that the call can reach, and their entries before it. There may be thousands. */
+  readonly variables: readonly Variable[];
+  private readonly variableEntries: readonly (Entry | undefined)[];
   private readonly usedVariables = new Map<Variable, Value>();
 
   /** `args` are all on this backend. Without a `state`, the function may do anything. Throws a Reason. */
@@ -80,8 +82,10 @@ export class Recorder implements Observer {
     this.isKnown = this.isInModel = state !== undefined;
     if (state) this.guards.push(state.guard);
     if (state?.optimizer) this.effects.countStepsOf(state.optimizer);
-    const reachable = state ? [...state.tensors, ...args].filter(isVariable) : allVariables();
-    for (const variable of new Set(reachable)) this.addVariable(variable);
+    this.variables = state
+      ? [...new Set([...state.tensors, ...args])].filter(isVariable)
+      : allVariables();
+    this.variableEntries = this.variables.map((variable) => this.entryOfVariable(variable));
     for (const [index, tensor] of args.entries()) {
       if (isVariable(tensor)) continue;
       this.add(ownEntry(context.store, tensor), { kind: 'argument', index }, on.arguments);
@@ -286,23 +290,23 @@ export class Recorder implements Observer {
     return id > this.firstTensorId;
   }
 
-  private addVariable(variable: Variable): void {
+  private entryOfVariable(variable: Variable): Entry | undefined {
     const { store } = this.context;
-    if (variable.dtype !== 'string' && store.find(variable.dataId)) {
-      this.add(ownEntry(store, variable), { kind: 'variable', variable }, on.variables);
-    } else {
-      // Nothing here sees the function use such a variable, so it has to stay as it is.
-      const { dataId } = variable;
-      const change = 'a variable of strings, or of another backend, has changed';
-      this.guards.push(() => (variable.dataId === dataId ? null : change));
-    }
-    this.variables.set(variable, variable.dataId);
+    const { dataId, dtype } = variable;
+    if (dtype !== 'string' && store.find(dataId)) return ownEntry(store, variable);
+    // Nothing here sees the function use such a variable, so it has to stay as it is.
+    const change = 'a variable of strings, or of another backend, has changed';
+    this.guards.push(() => (variable.dataId === dataId ? null : change));
+    return undefined;
   }
 
   private valueOf(entry: Entry): Value {
-    const value =
-      this.values.get(entry) ?? this.add(entry, { kind: 'captured', entry }, on.captured);
-    if (value.source.kind === 'variable') this.usedVariables.set(value.source.variable, value);
+    const known = this.values.get(entry);
+    if (known) return known;
+    const variable = this.variables[this.variableEntries.indexOf(entry)];
+    if (!variable) return this.add(entry, { kind: 'captured', entry }, on.captured);
+    const value = this.add(entry, { kind: 'variable', variable }, on.variables);
+    this.usedVariables.set(variable, value);
     return value;
   }
 
@@ -347,11 +351,7 @@ export class Recorder implements Observer {
       throw new Reason('the function disposes an argument');
     }
     if (this.state) return;
-    const variables = allVariables();
-    if (
-      variables.length !== this.variables.size ||
-      !variables.every((v) => this.variables.has(v))
-    ) {
+    if (!areEqual(allVariables(), this.variables)) {
       throw forNow('the function makes or disposes a variable');
     }
     if (this.effects.kept.some((tensor) => !tensor.isDisposed && !results.includes(tensor))) {
@@ -360,9 +360,10 @@ export class Recorder implements Observer {
   }
 
   private assignments(): Trace['assignments'] {
-    return [...this.variables].flatMap(([variable, dataId]) => {
-      if (variable.dataId === dataId) return [];
+    return this.variables.flatMap((variable, index) => {
+      const before = this.variableEntries[index];
       const entry = this.context.store.find(variable.dataId);
+      if (entry === before || before === undefined) return [];
       if (entry === undefined) throw usesAnotherBackend;
       if (this.isWaiting) throw forNow('a variable was assigned while the graph waited');
       const value = this.valueOf(entry);

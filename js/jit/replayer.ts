@@ -16,7 +16,7 @@ import { Description, isVariable, substitute, tensorsIn } from './tree.js';
 const mostSignatures = 32;
 /**
  * A recorded call is slower than a plain one, so recordings that are not replayed must stay rare.
- * Each spends one unit of a budget, which other calls fill again.
+ * Each spends one unit of a budget, and more among thousands of variables. Other calls fill it again.
  */
 const budget = { most: 32, fromReplay: 1 / 8, fromPlainCall: 1 / 64, forEviction: 16 };
 
@@ -146,7 +146,7 @@ export class Replayer {
     const isCached = RecordingCache.of(context).use(recording.compiled.program);
     const change = isCached ? firstChange(signature.guards) : 'other recordings have pushed it out';
     if (change === null) return recording;
-    if (!isCached) this.budget = Math.max(this.budget - budget.forEviction, 0);
+    if (!isCached && this.budget > 0) this.budget = Math.max(this.budget - budget.forEviction, 0);
     signature.dropRecording();
     signature.reason = forNow(change);
     return null;
@@ -177,6 +177,7 @@ export class Replayer {
     } catch (error) {
       return this.runPlainly(work, this.fail(signature, error));
     }
+    this.budget -= recorder.variables.length >> 10;
     const conclude = (result: unknown) => {
       recorder.end();
       this.owner.reason = 'this call was recorded';
