@@ -23,6 +23,7 @@ const suites = {
   engines: 'whole models in Firefox, on JavaScriptCore and on V8 with bounds checks',
   litert: 'beside LiteRT.js in Chromium',
   onnx: 'beside onnxruntime-web in Chromium',
+  'onnx-files': '.onnx files beside onnxruntime-web and onnxruntime-node, in Node and Chromium',
   text: 'text models, plainly, under jit and in int8, beside onnxruntime-web',
   wide: "models and encoders with V8's flag for 256-bit vectors, beside the same without it",
   weights: 'models of up to 1 GB, and products in 8 bits',
@@ -33,14 +34,14 @@ const usage = `Usage: npm run bench -- [SUITE] [NAME...] [OPTION...]
        npm run bench -- pixels|training [OTHER_DIST] [NAME...] [OPTION...]
 
 ${Object.entries(suites)
-  .map(([name, purpose]) => `  ${name.padEnd(10)}${purpose}`)
+  .map(([name, purpose]) => `  ${name.padEnd(12)}${purpose}`)
   .join('\n')}
 
   NAME                     keep the rows whose name contains it
   --quick                  fewer and shorter rounds
   --best                   report the fastest run instead of the median, for a noisy machine
-  --threads 1,2            the thread counts of \`against\`, \`jit\`, \`waits\`, \`litert\`, \`onnx\` and \`text\`
-  --engine NAME            keep those of \`engines\` and \`waits\` whose name contains it (repeatable)
+  --threads 1,2            the thread counts of \`against\`, \`jit\`, \`waits\`, \`litert\`, \`onnx\`, \`onnx-files\` and \`text\`
+  --engine NAME            keep those of \`engines\`, \`waits\` and \`onnx-files\` whose name contains it (repeatable)
   --on NAME                keep the models and layers of \`paths\` whose name contains it (repeatable)
 
 For \`against\`, where OTHER_DIST may be this checkout's own dist, to compare flags:
@@ -95,7 +96,7 @@ await main(async () => {
       best: flag,
       jit: flag,
       help: flag,
-      threads: { type: 'string', default: '1,2' },
+      threads: { type: 'string' },
       engine: { type: 'string', multiple: true, default: [] },
       on: { type: 'string', multiple: true, default: [] },
       heats: { type: 'string' },
@@ -125,7 +126,9 @@ await main(async () => {
     filters: positionals.map((name) => name.toLowerCase()),
     selectWorkloads: selector(options.on),
     selectEngines: selector(options.engine),
-    threadCounts: options.threads.split(',').map((text) => count('--threads', text)),
+    threadCounts: (options.threads ?? (suite === 'onnx-files' ? '1' : '1,2'))
+      .split(',')
+      .map((text) => count('--threads', text)),
     usesJit: options.jit,
     flags: parseFlags(options.flag),
     other: { dist: otherDist, flags: parseFlags(options['other-flag']) },

@@ -17,6 +17,8 @@ const slowSuites = [
   'arm64',
   'libraries',
   'tfjs-node',
+  'onnx-hub',
+  'onnxruntime',
   'codecs',
   'c-simd128',
   'bun',

@@ -2,6 +2,7 @@
 
 import { inputValues } from '../../common/models/catalogue.js';
 import { loadModelFrom } from '../../common/models/inference.js';
+import { enterFile } from '../onnx/entrant.js';
 import { transform } from '../runner/backends.js';
 import { enter } from '../runner/timing.js';
 
@@ -58,5 +59,16 @@ async function enterModel(contender, workload) {
   return { round, finish };
 }
 
+const onnxRuntimes = {
+  ours: () => import('../../packages/onnxruntime/dist/index.js'),
+  async web() {
+    const ort = await import('onnxruntime-web/wasm');
+    ort.env.wasm.wasmPaths = '/packages/onnxruntime-web/dist/';
+    return ort;
+  },
+};
+
 globalThis.enterRace = (contender, workload) =>
-  (workload.job ? enterJob : enterModel)(contender, workload);
+  workload.file
+    ? enterFile(onnxRuntimes[contender.label], workload)
+    : (workload.job ? enterJob : enterModel)(contender, workload);

@@ -1,6 +1,6 @@
 // A seeded encoder as an exporter writes it for ONNX, where layer norm and GELU are operators.
 import { encoderShape, normEpsilon, writeEncoder } from '../../common/models/encoders.js';
-import { float, OnnxGraph } from './graph.js';
+import { float, OnnxGraph } from '../../common/onnx/graph.js';
 import { dynamicInt8Products } from './quantize.js';
 
 const floatProducts = (graph) => (x, values, shape) =>

@@ -1,7 +1,7 @@
 // Converts a tfjs-layers model with one input to ONNX. Images have their channels first there. The
 // graph is left unfused, as an exporter would leave it: onnxruntime optimises it when it loads.
 import * as tf from '@tensorflow/tfjs-core';
-import { float, OnnxGraph } from './graph.js';
+import { float, OnnxGraph } from '../../common/onnx/graph.js';
 
 export const toChannelsFirst = [0, 3, 1, 2];
 const toChannelsLast = [0, 2, 3, 1];

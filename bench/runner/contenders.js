@@ -6,6 +6,7 @@
  * - `entryPoint` is the URL of another built copy of this package.
  * - `usesJit` passes the workload's model or function through `jit`.
  * - `watchesWaits` makes each run report the event loop's longest wait (see `waits.js`).
+ * - `script` is the URL of a process to run in the place of `child.js`.
  * - `label` names it in tables and messages.
  */
 

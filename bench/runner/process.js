@@ -20,7 +20,7 @@ export function inProcess(contender, workload, engine = node) {
   }
 
   function open(command) {
-    child = fork(new URL('child.js', import.meta.url), engine);
+    child = fork(new URL(contender.script ?? 'child.js', import.meta.url), engine);
     exited = once(child, 'exit').then(([code, signal]) => [
       { error: `the process ended with ${signal ?? code}` },
     ]);

@@ -1,8 +1,9 @@
 // Our package and its oracle, side by side in one process.
 import { createRequire } from 'node:module';
 import * as ours from '../../packages/onnxruntime/dist/index.js';
+import { feedsFor } from './tensors.js';
 
-export { ours };
+export { feedsFor, ours };
 
 /** As CommonJS, it registers its backend with another copy of onnxruntime-common than ours does. */
 export function onnxRuntimeWeb() {
@@ -16,14 +17,9 @@ export function onnxRuntimeWeb() {
 export const ourRuntime = async () =>
   (await ours.env[Symbol.for('onnxruntime-xnnpack')].engine()).runtime;
 
-/** `tensors` holds `{type, data, dims}` by name. */
-export const feedsFor = (ort, tensors) =>
-  Object.fromEntries(
-    Object.entries(tensors).map(([name, { type, data, dims }]) => [
-      name,
-      new ort.Tensor(type, data, dims),
-    ]),
-  );
+const tensorBytes = 0;
+
+export const heapTensorBytes = async () => (await ourRuntime()).statistic(tensorBytes);
 
 /** Loads a model, runs it on each set of tensors, and releases it. */
 export async function runModel(ort, model, inputSets, options) {

@@ -149,9 +149,10 @@ function kernelSettings(axes: Axis[], positions: number[][], { mode, antialias }
 function resample(g: Lowering, input: Operand, axes: Axis[], settings: Settings): Operand {
   const isNearest = settings.mode === 'nearest';
   const exact = axes.map((axis) => g.table(axis.to, (place) => positionOf(place, axis, settings)));
-  const positions = isNearest
-    ? exact.map((list) => list.map(roundings[settings.nearest_mode]))
-    : exact;
+  // Before opset 11, onnxruntime rounds up along an axis that shrinks.
+  const roundingOf = ({ scale }: Axis) =>
+    roundings[settings.nearest_mode ?? (scale < 1 ? 'ceil' : 'floor')];
+  const positions = isNearest ? exact.map((list, at) => list.map(roundingOf(axes[at]))) : exact;
   const crops = settings.coordinate_transformation_mode === 'tf_crop_and_resize';
   const changed = allAxes(input).filter((at) => crops || axes[at].scale !== 1);
   if (axes.some(({ to }) => to === 0))
@@ -233,9 +234,10 @@ function resize(
 
 /** Before opset 11 there was one way to place the samples. */
 function upsample(g: Lowering, x: Operand, scales: number[], mode: Settings['mode']): Operand {
-  const nearest_mode = scales.some((scale) => scale < 1) ? 'ceil' : 'floor';
-  const settings = { mode, nearest_mode, coordinate_transformation_mode: 'asymmetric' };
-  return resize(g, x, { scales }, settings as Settings);
+  return resize(g, x, { scales }, {
+    mode,
+    coordinate_transformation_mode: 'asymmetric',
+  } as Settings);
 }
 
 const oldMode = oneOf('nearest', 'linear');

@@ -16,6 +16,7 @@ import { productOperators } from './products.js';
 import { recurrentOperators } from './recurrent.js';
 import { reductionOperators } from './reductions.js';
 import { resizeOperators } from './resize.js';
+import { samplingOperators } from './sampling.js';
 import { selectionOperators } from './selection.js';
 import { shapeOperators } from './shapes.js';
 import { signalOperators } from './signals.js';
@@ -40,6 +41,7 @@ export const domains: Record<string, Operators> = {
     ...recurrentOperators,
     ...reductionOperators,
     ...resizeOperators,
+    ...samplingOperators,
     ...selectionOperators,
     ...shapeOperators,
     ...signalOperators,

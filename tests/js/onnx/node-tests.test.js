@@ -1,11 +1,10 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
-import { ourRuntime } from '../../../common/onnx/runtimes.js';
+import { heapTensorBytes } from '../../../common/onnx/runtimes.js';
 import { nodeTests, runNodeTest } from './node-tests.js';
 import { operatorTable, operatorTableFile } from './operator-table.js';
 
-const tensorBytes = 0;
 const tests = await nodeTests();
 const results = [];
 for (const each of tests) results.push({ ...each, ...(await runNodeTest(each)) });
@@ -39,7 +38,7 @@ for (const [fedCount, constants] of [
 }
 
 test('released sessions leave no tensor behind', async () => {
-  assert.equal((await ourRuntime()).statistic(tensorBytes), 0);
+  assert.equal(await heapTensorBytes(), 0);
 });
 
 test('the page of operators is up to date', async () => {
