@@ -1,5 +1,5 @@
 import { type Backend, env, type InferenceSession } from 'onnxruntime-common';
-import { Option } from '../../../js/generated/backend.js';
+import { Option, TileWidth } from '../../../js/generated/backend.js';
 import { readEmbedded } from '../../../js/loader/embedded.js';
 import { favoursLargeTiles } from '../../../js/loader/features.js';
 import { startInstance } from '../../../js/loader/start.js';
@@ -24,6 +24,7 @@ async function start(): Promise<Engine> {
   env.wasm.numThreads = instance.threads;
   const runtime = new Runtime(instance);
   runtime.setOption(Option.largeTiles, Number(favoursLargeTiles()));
+  runtime.setOption(Option.tileWidth, TileWidth.timedWidth);
   const always = () => true;
   return { runtime, scheduler: new Scheduler(runtime, { isEnabled: always, mayYield: always }) };
 }

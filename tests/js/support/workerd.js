@@ -8,7 +8,13 @@ import { workerdProgram } from '../../../scripts/lib/engines.js';
 
 /** As in wrangler, an imported .wasm file stays a module of its own, which workerd compiles. */
 async function bundle(stdin, folder) {
-  const options = { bundle: true, format: 'esm', loader: { '.wasm': 'copy' }, logLevel: 'error' };
+  const options = {
+    bundle: true,
+    format: 'esm',
+    conditions: ['workerd'],
+    loader: { '.wasm': 'copy' },
+    logLevel: 'error',
+  };
   await build({ ...options, stdin, outfile: join(folder, 'worker.js') });
   const binaries = readdirSync(folder).filter((file) => file.endsWith('.wasm'));
   return [
