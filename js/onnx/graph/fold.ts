@@ -95,11 +95,18 @@ function collectConstants(graph: Graph, found: Set<Constant>): void {
 }
 
 function upload(runtime: Runtime, constant: Constant): void {
-  const values = constant.stored?.decode().values ?? constant.host;
-  if (constant.id !== 0 || values === undefined) return;
-  constant.id = runtime.create(values, values.length, dtypeOf(constant.type));
-  constant.host = values.length <= mostHostSize ? Array.from(values) : undefined;
+  const { id, shape, type, stored, host } = constant;
+  const size = sizeOf(shape);
   constant.stored = undefined;
+  if (stored && size > mostHostSize && type === 'float32' && stored.bytes.length === 4 * size) {
+    // Weights are seldom aligned in a file, so a view of them as floats would take a copy.
+    constant.id = runtime.create(stored.bytes, 4 * size, 'uint8');
+    return;
+  }
+  const values = stored?.decode().values ?? host;
+  if (id !== 0 || values === undefined) return;
+  constant.id = runtime.create(values, size, dtypeOf(type));
+  constant.host = size <= mostHostSize ? Array.from(values) : undefined;
 }
 
 /** A subgraph's list would otherwise hold the constants that no node reads any more. */

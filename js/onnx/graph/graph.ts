@@ -27,7 +27,7 @@ export interface Graph {
   readonly outputs: readonly Edge[];
   /** Each comes after those that it reads. */
   nodes: readonly Node[];
-  /** The edges of enclosing graphs that it reads. */
+  /** The edges of enclosing graphs that it reads, apart from constants. */
   captured: readonly Edge[];
 }
 

@@ -102,7 +102,7 @@ class Importer {
       inputs,
       outputs,
       nodes: inOrder(nodes),
-      captured: [...read].filter((e) => !own.has(e)),
+      captured: [...read].filter((edge) => !own.has(edge) && !edge.constant),
     };
   }
 

@@ -9,10 +9,12 @@ import { countAlong } from './layout.js';
 import {
   elementType,
   ignored,
+  mapped,
   number,
   numbers,
   type Operators,
   operator,
+  refuse,
   required,
   tensor,
   typed,
@@ -26,8 +28,19 @@ function constantOf(type: 'float32' | 'int64', given: number | number[]): Consta
   return { id: 0, type, shape, host, isSaturated: host.some((n, at) => n !== values[at]) };
 }
 
+/** A copy of its value, as a view would keep the whole file. */
+const filler = mapped(tensor, (given) => {
+  const values = given?.stored?.decode().values ?? [0];
+  if (values.length !== 1) refuse(`[${given?.shape}]`);
+  return { type: given?.type ?? 'float32', isSaturated: given?.isSaturated, value: values[0] };
+});
+
+/** Drawing is a loop in JavaScript, which cannot pause. */
+const mostDraws = 2 ** 26;
+
 /** Values in (0, 1), the same for the same seed. The mixing is that of MurmurHash3's finalizer. */
 function uniform(g: Lowering, shape: number[], seed: number) {
+  ops.check(checkedSize(shape) <= mostDraws, () => `it draws over ${mostDraws} values`);
   const values = new Float32Array(checkedSize(shape));
   for (let i = 0, state = seed | 0; i < values.length; i++) {
     state = (state + 0x9e3779b9) | 0;
@@ -90,13 +103,13 @@ export const generatorOperators: Operators = {
     },
   }),
   ConstantOfShape: operator({
-    attributes: { value: tensor },
+    attributes: { value: filler },
     settings: [0],
-    lower(g, [shape], { value }) {
-      const { type, isSaturated } = value ?? { type: 'float32' };
-      const filler = g.number(value && g.valueFor(value), 0);
-      return { ...ops.fill(g, g.list(shape), dtypeOf(type), filler), type, isSaturated };
-    },
+    lower: (g, [shape], { value: { type, isSaturated, value } }) => ({
+      ...ops.fill(g, g.list(shape), dtypeOf(type), value),
+      type,
+      isSaturated,
+    }),
   }),
   Range: operator({
     inputs: 3,

@@ -68,6 +68,7 @@ export const selectionOperators: Operators = {
       const x = along === undefined ? flat(input) : input;
       const axis = ops.axisIndex(along ?? 0, x.shape.length);
       const found = ops.unique(g, x, axis);
+      g.keep(...Object.values(found));
       const [count] = yield* g.fetch(found.count);
       let [firsts, groups] = [sliceAxis(g, found.firsts, 0, 0, count), found.groups];
       if (sorted && count > 1) {

@@ -63,6 +63,18 @@ function dft(
   return onesided ? oneSide(g, spectrum, axis) : spectrum;
 }
 
+/**
+ * The first and the middle bin of a real signal are real, so rounding alone would decide whether their
+ * phase is π or -π. PyTorch gives π, but the atan2 that it exports does so only above the real axis.
+ */
+function withUpperPhase(g: Lowering, spectra: Operand, length: number): Operand {
+  const bins = spectra.shape[2];
+  const isLifted = g.table(2 * bins, (at) =>
+    Number(at === 1 || (at === length + 1 && length % 2 === 0)),
+  );
+  return g.where(g.upload(isLifted, [bins, 2], 'bool'), 2 ** -100, spectra);
+}
+
 /** A sum of cosines with these factors. */
 const cosineWindow = (...factors: number[]) =>
   operator({
@@ -116,7 +128,8 @@ export const signalOperators: Operators = {
       );
       const frames = ops.take(g, x, places, 1);
       const weighted = window ? g.multiply(frames, ops.reshaped(window, [length, 1])) : frames;
-      return dft(g, weighted, undefined, 2, 0, onesided);
+      const spectra = dft(g, weighted, undefined, 2, 0, onesided);
+      return x.shape[2] === 1 ? withUpperPhase(g, spectra, length) : spectra;
     },
   }),
   HannWindow: cosineWindow(0.5, -0.5),

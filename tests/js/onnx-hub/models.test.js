@@ -1,9 +1,12 @@
 // Published models from Hugging Face, beside onnxruntime-web.
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { test } from 'node:test';
 import { hubFiles, pathOf } from '../../../common/onnx/files.js';
 import { ours, runModel } from '../../../common/onnx/runtimes.js';
 import { inputsFor } from '../../../common/onnx/tensors.js';
+import { unpackNpmPackage } from '../../../scripts/lib/engines.js';
 import { assertAgrees, onOracle } from '../onnx/oracle.js';
 
 const frameLength = 512;
@@ -27,7 +30,21 @@ function spectrogram(wave) {
 
 const lengthOf = (values) => Math.sqrt(values.reduce((sum, value) => sum + value * value, 0));
 
-async function assertSpectraAgree(path, inputs, t) {
+/** Kokoro is steady only with a style that it was trained on. A voice has one for each length of text. */
+async function voiceFor(tokenCount) {
+  const folder = await unpackNpmPackage({ name: 'kokoro-js', version: '1.2.1' });
+  const styles = new Float32Array(
+    new Uint8Array(readFileSync(join(folder, 'voices/af_heart.bin'))).buffer,
+  );
+  return {
+    type: 'float32',
+    dims: [1, 256],
+    data: styles.slice(256 * (tokenCount - 2), 256 * (tokenCount - 1)),
+  };
+}
+
+async function assertSpectraAgree(path, given, t) {
+  const inputs = { ...given, style: await voiceFor(given.input_ids.data.length) };
   const results = [await runModel(ours, path, [inputs]), await onOracle(path, [inputs])];
   const [actual, expected] = results.map(([outputs]) => Object.values(outputs)[0]);
   assert.deepEqual(actual.dims, expected.dims);

@@ -273,7 +273,15 @@ test('local functions call each other, and take attributes and their defaults', 
       ...shared,
       name: 'Leak',
       attributeProto: [{ name: 'by', type: 1, f: 0.25 }],
-      node: [node('LeakyRelu', '', 'x', 'y', 'alpha', 'by')],
+      node: [
+        {
+          opType: 'Constant',
+          output: ['half'],
+          attribute: [{ name: 'value_float', type: 1, f: 0.5 }],
+        },
+        { opType: 'Sub', input: ['x', 'half'], output: ['less'] },
+        node('LeakyRelu', '', 'less', 'y', 'alpha', 'by'),
+      ],
     },
     {
       ...shared,
@@ -286,6 +294,19 @@ test('local functions call each other, and take attributes and their defaults', 
     },
   ];
   return assertAgrees(encodeModel(model), [{ [x]: some(9) }]);
+});
+
+test("the real bins of a real signal's STFT lie above the real axis", async () => {
+  const [model, inputs] = oneNode('STFT', [
+    floats(random, [1, 60, 1], -2, -1),
+    int64s([5], []),
+    undefined,
+    int64s([20], []),
+  ]);
+  await assertAgrees(model, inputs);
+  const [{ data }] = Object.values((await runModel(ours, model, inputs))[0]);
+  for (let frame = 0; frame < 9; frame++)
+    assert.ok(data[22 * frame + 1] > 0 && data[22 * frame + 21] > 0);
 });
 
 test('float16 weights are widened exactly', async () => {

@@ -1,6 +1,10 @@
 // The API of onnxruntime-xnnpack, and published files that come in npm packages.
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { after, test } from 'node:test';
+import { setImmediate } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { packagedFiles, pathOf } from '../../../common/onnx/files.js';
 import { OnnxGraph } from '../../../common/onnx/graph.js';
 import { feedsFor, heapTensorBytes, ours, runModel } from '../../../common/onnx/runtimes.js';
@@ -66,6 +70,17 @@ test('memory stays bounded when no shape comes twice', async () => {
   for (let length = 100_000; length < 100_300; length++)
     await session.run({ [x]: new Tensor(new Float32Array(length)) });
   assert.ok((await heapTensorBytes()) < 40 << 20);
+  await session.release();
+});
+
+test('a session lets go of its file', async () => {
+  setFlagsFromString('--expose-gc');
+  const file = new WeakRef(new Uint8Array(readFileSync(await pathOf(silero))).buffer);
+  const session = await InferenceSession.create(file.deref());
+  await session.run(feedsFor(ours, inputsFor(silero)));
+  await setImmediate();
+  runInNewContext('gc')();
+  assert.equal(file.deref(), undefined);
   await session.release();
 });
 
