@@ -25,6 +25,19 @@ typedef struct {
   Bool32 in_int8; /* Only for float32, one right-hand matrix and no transpose_a. */
 } MatmulParams;
 
+/* A GRU applies its reset gate to the hidden state before the weights do, or after them. */
+typedef enum {
+  RECURRENT_CELL_PLAIN,
+  RECURRENT_CELL_GRU,
+  RECURRENT_CELL_GRU_RESET_AFTER,
+  RECURRENT_CELL_LSTM
+} RecurrentCell;
+
+typedef struct {
+  RecurrentCell cell;
+  Bool32 is_reversed;
+} RecurrenceParams;
+
 /* One spatial axis of a convolution or a pool. `pad` is the padding before the input. */
 typedef struct {
   int32_t size;

@@ -1,5 +1,7 @@
-// RNN, GRU and LSTM. One product takes the inputs of all steps, and the steps are then unrolled.
+// RNN, GRU and LSTM. One product takes the inputs of all steps, and the steps of a small layer then
+// run in one op. Any other layer is unrolled.
 
+import { RecurrentCell } from '../../generated/params.js';
 import type { Operand } from '../../ops/index.js';
 import * as ops from '../../ops/index.js';
 import type { Lowering } from '../run/lowering.js';
@@ -39,8 +41,8 @@ type Shared = Attributes<typeof sharedAttributes>;
 type Activate = (x: Operand) => Operand;
 
 /** What one direction's steps use. */
-interface Cell {
-  readonly direction: number;
+interface Direction {
+  readonly index: number;
   readonly activate: Activate[];
   /** Clips what a gate's activation takes. */
   readonly clipped: Activate;
@@ -78,8 +80,13 @@ interface Kind {
   readonly gateCount: number;
   readonly stateCount: number;
   readonly activations: ActivationName[];
-  stepOf(cell: Cell): Step;
+  /** Undefined if the node has what the op for whole sequences lacks. */
+  readonly cell: RecurrentCell | undefined;
+  stepOf(way: Direction): Step;
 }
+
+/** A step with more multiplications gains more from the matrix kernels and from threads. */
+const mostProductsInOneOp = 2 ** 19;
 
 function recur(g: Lowering, inputs: Inputs, attributes: Shared, kind: Kind): Operand[] {
   const [input, , forState, biases, lengths, ...starts] = inputs;
@@ -94,23 +101,42 @@ function recur(g: Lowering, inputs: Inputs, attributes: Shared, kind: Kind): Ope
   ops.check(names.length >= directions * count, () => `it needs ${directions * count} activations`);
   const [activate, matrices] = [activationsOf(g, names, attributes), g.weights()];
   const { clip } = attributes;
+  const isUsual =
+    !lengths &&
+    clip === undefined &&
+    names.every((name, at) => name === kind.activations[at % count]);
+  const isSmall = batch * ops.sizeOf(forState.shape.slice(1)) <= mostProductsInOneOp;
+  const cell = isUsual && isSmall ? kind.cell : undefined;
   const results = g.table(directions, (direction) => {
     const own = (y: Operand) => ops.unstack(g, y, 0)[direction];
     const [bias, recurrenceBias] = biases ? ops.split(g, own(biases), 0, 2) : [];
-    const step = kind.stepOf({
-      direction,
-      activate: activate.slice(direction * count),
-      clipped: (y) => (clip === undefined ? y : ops.clamp(g, y, -clip, clip)),
-      recurrence: matrices[directions + direction],
-      recurrenceBias,
-    });
-    const gates = ops.unstack(g, plus(g, ops.matMul(g, x, matrices[direction]), bias), 0);
+    const recurrence = matrices[directions + direction];
+    const shares = plus(g, ops.matMul(g, x, matrices[direction]), bias);
+    const isReversed = direction === 1 || attributes.direction === 'reverse';
     let state = g.table(kind.stateCount, (at) =>
       starts[at] ? own(swapped(starts[at])) : ops.fill(g, [batch, hidden], 'float32', 0),
     );
+    if (cell !== undefined) {
+      const operands = {
+        shares,
+        weights: recurrence,
+        bias: recurrenceBias ?? ops.fill(g, [kind.gateCount * hidden], 'float32', 0),
+        state: ops.stack(g, state, 0),
+      };
+      const [all, last] = ops.recurrence(g, cell, operands, isReversed);
+      return [all, ...ops.unstack(g, last, 0)];
+    }
+    const step = kind.stepOf({
+      index: direction,
+      activate: activate.slice(direction * count),
+      clipped: (y) => (clip === undefined ? y : ops.clamp(g, y, -clip, clip)),
+      recurrence,
+      recurrenceBias,
+    });
+    const gates = ops.unstack(g, shares, 0);
     const outputs: Operand[] = [];
     for (let done = 0; done < steps; done++) {
-      const time = direction === 1 || attributes.direction === 'reverse' ? steps - 1 - done : done;
+      const time = isReversed ? steps - 1 - done : done;
       const next = step(gates[time], state);
       const isActive = lengths && g.less(time, ops.reshaped(lengths, [batch, 1]));
       outputs[time] = isActive ? g.where(isActive, next[0], 0) : next[0];
@@ -136,48 +162,48 @@ const plus = (g: Lowering, x: Operand, term?: Operand) => (term ? g.add(x, term)
 const recurrent = (
   g: Lowering,
   hidden: Operand,
-  { recurrence, recurrenceBias }: Pick<Cell, 'recurrence' | 'recurrenceBias'>,
+  { recurrence, recurrenceBias }: Pick<Direction, 'recurrence' | 'recurrenceBias'>,
 ) => plus(g, ops.matMul(g, hidden, recurrence), recurrenceBias);
 
-function gruStep(g: Lowering, cell: Cell, resetsAfter: boolean): Step {
-  const [gate, candidate] = cell.activate;
-  const size = cell.recurrence.shape[0];
+function gruStep(g: Lowering, way: Direction, resetsAfter: boolean): Step {
+  const [gate, candidate] = way.activate;
+  const size = way.recurrence.shape[0];
   const columns = (x: Operand, first: number, count: number) =>
     sliceAxis(g, x, x.shape.length - 1, first * size, count * size);
   const part = (first: number, count: number) => ({
-    recurrence: columns(cell.recurrence, first, count),
-    recurrenceBias: cell.recurrenceBias && columns(cell.recurrenceBias, first, count),
+    recurrence: columns(way.recurrence, first, count),
+    recurrenceBias: way.recurrenceBias && columns(way.recurrenceBias, first, count),
   });
-  const [forGates, forCandidate] = resetsAfter ? [cell, cell] : [part(0, 2), part(2, 1)];
+  const [forGates, forCandidate] = resetsAfter ? [way, way] : [part(0, 2), part(2, 1)];
   return (inputs, [hidden]) => {
     const sums = recurrent(g, hidden, forGates);
     const [update, reset] = [0, 1].map((at) =>
-      gate(cell.clipped(g.add(columns(inputs, at, 1), columns(sums, at, 1)))),
+      gate(way.clipped(g.add(columns(inputs, at, 1), columns(sums, at, 1)))),
     );
     const kept = resetsAfter
       ? g.multiply(reset, columns(sums, 2, 1))
       : recurrent(g, g.multiply(reset, hidden), forCandidate);
-    const proposed = candidate(cell.clipped(g.add(columns(inputs, 2, 1), kept)));
+    const proposed = candidate(way.clipped(g.add(columns(inputs, 2, 1), kept)));
     return [g.add(g.multiply(g.subtract(1, update), proposed), g.multiply(update, hidden))];
   };
 }
 
 function lstmStep(
   g: Lowering,
-  cell: Cell,
+  way: Direction,
   peepholes: Operand | undefined,
   isCoupled: boolean,
 ): Step {
-  const [gate, candidate, output] = cell.activate;
-  const peeps = peepholes && ops.split(g, ops.unstack(g, peepholes, 0)[cell.direction], 0, 3);
+  const [gate, candidate, output] = way.activate;
+  const peeps = peepholes && ops.split(g, ops.unstack(g, peepholes, 0)[way.index], 0, 3);
   return (inputs, [hidden, memory]) => {
     // The gates are in the order input, output, forget, and then the candidate.
-    const sums = ops.split(g, g.add(recurrent(g, hidden, cell), inputs), 1, 4);
+    const sums = ops.split(g, g.add(recurrent(g, hidden, way), inputs), 1, 4);
     const opened = (at: number, seen: Operand) =>
-      gate(cell.clipped(plus(g, sums[at], peeps && g.multiply(peeps[at], seen))));
+      gate(way.clipped(plus(g, sums[at], peeps && g.multiply(peeps[at], seen))));
     const input = opened(0, memory);
     const kept = g.multiply(isCoupled ? g.subtract(1, input) : opened(2, memory), memory);
-    const next = g.add(kept, g.multiply(input, candidate(cell.clipped(sums[3]))));
+    const next = g.add(kept, g.multiply(input, candidate(way.clipped(sums[3]))));
     return [g.multiply(opened(1, next), output(next)), next];
   };
 }
@@ -192,10 +218,11 @@ export const recurrentOperators: Operators = {
         gateCount: 1,
         stateCount: 1,
         activations: ['Tanh'],
+        cell: RecurrentCell.plain,
         stepOf:
-          (cell) =>
+          (way) =>
           (sums, [hidden]) => [
-            cell.activate[0](cell.clipped(g.add(recurrent(g, hidden, cell), sums))),
+            way.activate[0](way.clipped(g.add(recurrent(g, hidden, way), sums))),
           ],
       }),
   }),
@@ -208,7 +235,8 @@ export const recurrentOperators: Operators = {
         gateCount: 3,
         stateCount: 1,
         activations: ['Sigmoid', 'Tanh'],
-        stepOf: (cell) => gruStep(g, cell, attributes.linear_before_reset !== 0),
+        cell: attributes.linear_before_reset ? RecurrentCell.gruResetAfter : RecurrentCell.gru,
+        stepOf: (way) => gruStep(g, way, attributes.linear_before_reset !== 0),
       }),
   }),
   LSTM: operator({
@@ -220,7 +248,8 @@ export const recurrentOperators: Operators = {
         gateCount: 4,
         stateCount: 2,
         activations: ['Sigmoid', 'Tanh', 'Tanh'],
-        stepOf: (cell) => lstmStep(g, cell, inputs[7], attributes.input_forget !== 0),
+        cell: inputs[7] || attributes.input_forget ? undefined : RecurrentCell.lstm,
+        stepOf: (way) => lstmStep(g, way, inputs[7], attributes.input_forget !== 0),
       }),
   }),
 };

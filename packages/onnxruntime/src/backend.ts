@@ -1,5 +1,6 @@
 import { type Backend, env, type InferenceSession } from 'onnxruntime-common';
 import { Option, TileWidth } from '../../../js/generated/backend.js';
+import type { BinaryName } from '../../../js/loader/binary.js';
 import { readEmbedded } from '../../../js/loader/embedded.js';
 import { favoursLargeTiles } from '../../../js/loader/features.js';
 import { startInstance } from '../../../js/loader/start.js';
@@ -14,9 +15,17 @@ export interface Engine {
   readonly scheduler: Scheduler;
 }
 
+/** The build compresses a binary before it writes it as text, which a server compresses badly. */
+async function readBinary(name: BinaryName): Promise<Uint8Array> {
+  const compressed = new Blob([(await readEmbedded(name)) as Uint8Array<ArrayBuffer>]).stream();
+  return new Uint8Array(
+    await new Response(compressed.pipeThrough(new DecompressionStream('gzip'))).arrayBuffer(),
+  );
+}
+
 async function start(): Promise<Engine> {
   const { numThreads, simd } = env.wasm;
-  const instance = await startInstance(readEmbedded, {
+  const instance = await startInstance(readBinary, {
     threads: Number(numThreads) >= 1 ? numThreads : undefined,
     relaxedSimd: simd === false || simd === 'fixed' ? false : undefined,
   });

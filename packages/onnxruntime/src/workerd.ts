@@ -3,7 +3,7 @@
 import { setWasmModule } from '../../../js/loader/binary.js';
 import module from './xnnpack-simd128.wasm';
 
-export * from './index.js';
+export * from 'onnxruntime-common';
 export { default } from './index.js';
 
 setWasmModule(module);

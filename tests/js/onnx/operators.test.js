@@ -165,6 +165,26 @@ const cases = [
     },
   ],
   ['ScatterND', [some(3, 4), int64s([2, 0, 2], [3, 1]), some(3, 4)], { reduction: 'min' }],
+  // Long enough to pause in, with sizes that fill no whole vector. The last is too wide for one op.
+  ...[
+    ['RNN', 1, 37],
+    ['GRU', 3, 37],
+    ['GRU', 3, 70, { linear_before_reset: 1 }],
+    ['LSTM', 4, 133],
+    ['LSTM', 4, 230],
+  ].map(([op, gates, size, more]) => [
+    op,
+    [
+      some(300, 3, 2),
+      some(2, gates * size, 2),
+      floats(random, [2, gates * size, size], -0.1, 0.1),
+      some(2, 2 * gates * size),
+      undefined,
+      some(2, 3, size),
+    ],
+    { hidden_size: size, direction: 'bidirectional', ...more },
+    two,
+  ]),
   ['NonZero', [ints([3, 4, 2], (i) => i % 3)], {}, { outputs: ['int64'] }],
   ['NonZero', [ints([3, 4], () => 0)], {}, { outputs: ['int64'] }],
   ...['zeros', 'border', 'reflection'].flatMap((padding_mode) =>

@@ -3,6 +3,8 @@
 // kernel and some programs that the planner fuses.
 import { pathToFileURL } from 'node:url';
 import { disposeRecordings, jit } from 'tfjs-backend-xnnpack';
+import { loadOnnxModel } from 'tfjs-backend-xnnpack/onnx';
+import { OnnxGraph } from '../../../common/onnx/graph.js';
 import { tf } from './backend.js';
 import { evaluate } from './differential.js';
 import { Random } from './random.js';
@@ -63,7 +65,27 @@ const programs = {
   ],
 };
 
-function traceSamples(path) {
+/** Only ONNX records a recurrence. With constant inputs it is computed as the model loads. */
+function recurrentLayers() {
+  const random = new Random(1);
+  const graph = new OnnxGraph();
+  const constant = (...shape) =>
+    graph.constant(Float32Array.from(random.tensor(shape).values), shape);
+  const layer = (op, gates, attributes) =>
+    graph.op(
+      op,
+      [constant(4, 2, 3), constant(1, 5 * gates, 3), constant(1, 5 * gates, 5)],
+      attributes,
+    );
+  return graph.serialize(
+    layer('RNN', 1),
+    layer('GRU', 3),
+    layer('GRU', 3, { linear_before_reset: 1 }),
+    layer('LSTM', 4, { direction: 'reverse' }),
+  );
+}
+
+async function traceSamples(path) {
   const calls = sampledKernels.flatMap((name) =>
     acceptedDtypes(name).map((dtype) => [name, dtype]),
   );
@@ -77,6 +99,8 @@ function traceSamples(path) {
   const jitted = jit(model);
   frames(inputShape, weightShapes, jitted);
   disposeRecordings(jitted);
+  nameTraces('recurrent layers');
+  (await loadOnnxModel(recurrentLayers())).dispose();
   for (const [name, dtype] of calls) {
     nameTraces(`${name} of ${dtype}`);
     evaluate(() => callSample(name, dtype).outputs);
@@ -84,6 +108,6 @@ function traceSamples(path) {
 }
 
 const [output, ...testFiles] = process.argv.slice(2);
-if (testFiles.length === 0) traceSamples(output);
+if (testFiles.length === 0) await traceSamples(output);
 else traceInto(output);
 for (const file of testFiles) await import(pathToFileURL(file));
