@@ -19,6 +19,7 @@ const suites = {
   waits: "the event loop's longest wait during a read, and the cost of yielding",
   server: '32 clients with photos, beside the same requests one by one',
   pixels: "fromPixels and draw beside the browser's own calls, and beside another built copy",
+  images: "tfjs-node's codecs on a 12-megapixel photo, beside those of another built checkout",
   start: 'import to first result, and download sizes',
   engines: 'whole models in Firefox, on JavaScriptCore and on V8 with bounds checks',
   litert: 'beside LiteRT.js in Chromium',
@@ -32,6 +33,7 @@ const suites = {
 const usage = `Usage: npm run bench -- [SUITE] [NAME...] [OPTION...]
        npm run bench -- against OTHER_DIST [NAME...] [OPTION...]
        npm run bench -- pixels|training [OTHER_DIST] [NAME...] [OPTION...]
+       npm run bench -- images [OTHER_CHECKOUT] [NAME...] [OPTION...]
 
 ${Object.entries(suites)
   .map(([name, purpose]) => `  ${name.padEnd(12)}${purpose}`)
@@ -81,9 +83,9 @@ function parseFlags(settings = []) {
   return Object.fromEntries(entries);
 }
 
-/** For two suites the other copy is optional. A path has a slash or names a folder, and a row does not. */
+/** For some suites the other copy is optional. A path has a slash or names a folder, and a row does not. */
 function takesOtherDist(suite, argument) {
-  const isOptional = suite === 'pixels' || suite === 'training';
+  const isOptional = ['pixels', 'training', 'images'].includes(suite);
   if (!isOptional || argument === undefined) return suite === 'against';
   return argument.includes('/') || existsSync(resolve(process.env.INIT_CWD ?? '', argument));
 }

@@ -15,6 +15,8 @@ export const nextTensorId = () =>
  * variable differs in that it takes a tensor id in between.
  */
 export class Variables {
+  /** The retired values that are stored as bytes, by id. */
+  private readonly retiredBytes = new Set<number>();
   /** The value that a variable may just have released. */
   private released: { entry: Entry; tensorId: number } | undefined;
   /** While any late check is open, that value is kept here. */
@@ -38,6 +40,8 @@ export class Variables {
     if (!entry?.isVariable || entry.dtype === 'string') return;
     this.released = { entry, tensorId: nextTensorId() };
     if (!this.store.lateChecks.isEmpty) this.heldBack = this.store.alias(entry);
+    if (entry.dtype === 'uint8') this.retiredBytes.add(entry.id);
+    else this.retiredBytes.delete(entry.id);
     this.runtime.retire(entry.id);
   }
 
@@ -88,7 +92,8 @@ export class Variables {
       const entry = this.store.find(variable.dataId);
       const id = entry?.isVariable ? this.runtime.claimFormer(entry.id) : 0;
       if (id === 0) continue;
-      this.assign(variable, this.store.add(variable.dtype, variable.size, id));
+      const dtype = this.retiredBytes.has(id) ? 'uint8' : variable.dtype;
+      this.assign(variable, this.store.add(dtype, variable.size, id));
       hasRestored = true;
     }
     return hasRestored;
