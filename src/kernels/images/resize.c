@@ -199,32 +199,25 @@ static void bilinear_rows(const Task* task, size_t begin, size_t end) {
   }
 }
 
-static void pick_pixels(const Resize* resize, const float* row, float* to) {
-  const size_t channels = resize->channels;
-  const Sample *column = resize->columns, *end = column + resize->width;
-  /* A small pixel is stored as a whole vector while later pixels will overwrite the excess. */
-  for (; channels <= LANES && end - column >= LANES; column++, to += channels) {
-    wasm_v128_store(to, wasm_v128_load(row + column->low));
-  }
-  for (; column < end; column++, to += channels) {
-    const float* from = row + column->low;
-    size_t at = 0;
-    for (; at + LANES <= channels; at += LANES) wasm_v128_store(to + at, wasm_v128_load(from + at));
-    simd_store_some(to + at, wasm_v128_load(from + at), channels - at);
-  }
+ALWAYS_INLINE v128_t load_pixel(const Resize* resize, size_t at, TfxDtype from, bool converts) {
+  const v128_t samples = load_samples(resize->source, at, from);
+  return converts ? wasm_f32x4_convert_i32x4(samples) : samples;
 }
 
-/* The same, for a source of another dtype than the result's. */
-static void convert_pixels(const Resize* resize, size_t row, float* to) {
-  const Resize own = *resize;
-  for (const Sample* column = own.columns; column < own.columns + own.width; column++) {
-    const bool has_room = own.columns + own.width - column >= LANES;
-    for (size_t at = 0; at < own.channels; at += LANES) {
-      v128_t values = load_samples(own.source, row + column->low + at, own.from);
-      if (own.to == TFX_FLOAT32) values = wasm_f32x4_convert_i32x4(values);
-      simd_store_some(to + at, values, has_room ? LANES : own.channels - at);
-    }
-    to += own.channels;
+/* `converts` turns integers into floats. */
+ALWAYS_INLINE void pick_pixels(Resize resize, size_t row, TfxDtype from, bool converts, float* to) {
+  const size_t channels = resize.channels;
+  const Sample *column = resize.columns, *end = column + resize.width;
+  /* A small pixel is stored as a whole vector while later pixels will overwrite the excess. */
+  for (; channels <= LANES && end - column >= LANES; column++, to += channels) {
+    wasm_v128_store(to, load_pixel(&resize, row + column->low, from, converts));
+  }
+  for (; column < end; column++, to += channels) {
+    const size_t first = row + column->low;
+    size_t at = 0;
+    for (; at + LANES <= channels; at += LANES)
+      wasm_v128_store(to + at, load_pixel(&resize, first + at, from, converts));
+    simd_store_some(to + at, load_pixel(&resize, first + at, from, converts), channels - at);
   }
 }
 
@@ -239,9 +232,11 @@ static void nearest_rows(const Task* task, size_t begin, size_t end) {
     if (from == previous) {
       memcpy(to, to - resize->row_length, length * sizeof *to);
     } else if (resize->from == resize->to) {
-      pick_pixels(resize, (const float*)resize->source + from, to);
+      pick_pixels(bound, from, TFX_INT32, false, to);
+    } else if (resize->to == TFX_INT32) {
+      pick_pixels(bound, from, TFX_UINT8, false, to);
     } else {
-      convert_pixels(resize, from, to);
+      pick_pixels(bound, from, resize->from, true, to);
     }
     previous = from;
   }
