@@ -1,4 +1,4 @@
-# The image codecs. scripts/lib/codecs.js configures this, and docs/tfjs-node.md describes it.
+# The image codecs. scripts/lib/codecs.js configures this, and docs/images.md describes it.
 cmake_minimum_required(VERSION 3.20)
 project(tfjs_node_codecs C)
 

@@ -4,6 +4,9 @@
 
 #include "decoders.h"
 
+/* Pixels that overhang the picture must be decoded too, and a byte can stand for thousands. */
+enum { MOST_HIDDEN_PIXELS = 1 << 26 };
+
 typedef struct {
   uint8_t red, green, blue, alpha;
 } Pixel;
@@ -155,7 +158,14 @@ Decode open_gif(bool first_frame_only) {
   shape->height = larger(gif->SHeight, gif->Image.Top + gif->Image.Height);
   shape->width = larger(gif->SWidth, gif->Image.Left + gif->Image.Width);
   skip_pixels();
-  for (; !first_frame_only && find_frame(&control); shape->frames++) skip_pixels();
+  uint64_t hidden_pixels = 0;
+  for (; !first_frame_only && find_frame(&control); shape->frames++) {
+    const Area area = visible_area();
+    hidden_pixels +=
+        (uint64_t)gif->Image.Width * gif->Image.Height - (uint64_t)area.width * area.height;
+    skip_pixels();
+  }
+  if (hidden_pixels > MOST_HIDDEN_PIXELS) fail("its frames reach far outside the picture");
   check_size(shape->frames, shape->height, shape->width);
   if (shape->channels == 0) shape->channels = 3;
   return decode_gif;

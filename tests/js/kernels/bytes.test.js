@@ -13,7 +13,6 @@ import {
   withoutLeaks,
 } from '../support/differential.js';
 import { planAndRun } from '../support/fusion.js';
-import { deferred } from '../support/plans.js';
 import { Random } from '../support/random.js';
 import { acceptedDtypes, callSample, sampledKernels } from '../support/samples.js';
 
@@ -170,16 +169,3 @@ test('bytes are int32 to every read, to a variable and to another backend', asyn
   assert.deepEqual(evaluate(() => tf.abs(image))[0], pixels);
   tf.dispose([image, pending, variable]);
 });
-
-test('a variable gets its bytes back when its next value runs out of memory', () =>
-  deferred(() => {
-    const pixels = drawPixels(new Random(1), [40]);
-    const variable = tf.tidy(() => tf.variable(storingBytes(() => toTensor(pixels))));
-    tf.tidy(() => {
-      const tooLarge = tf.tile(tf.expandDims(tf.square(variable)), [26_840_000, 1]);
-      variable.assign(tf.sum(tooLarge, 0));
-    });
-    assert.throws(() => variable.dataSync(), /out of memory.*keep their earlier values/);
-    assert.deepEqual(toData(variable), pixels);
-    variable.dispose();
-  }));

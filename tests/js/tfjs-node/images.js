@@ -75,8 +75,8 @@ test('a CMYK JPEG gives each colour as its ink times the black', async () => {
   assertPixels(decodeJpeg(file), [8, 8, 3], Array(64).fill(rgb).flat(), 2);
 });
 
-test('one channel is the luma, also where TensorFlow gives indices or refuses', () => {
-  const files = drawnOf(/^BMP|CMYK|YCCK|^PNG palette(?!.*(gAMA|sRGB))/);
+test('one channel is the luma, also where TensorFlow refuses', () => {
+  const files = drawnOf(/^BMP|CMYK|YCCK/);
   for (const { bytes } of files) {
     const colour = decodeImage(bytes, 3);
     const luma = colour.mul([0.299, 0.587, 0.114]).sum(2, true);
@@ -175,7 +175,7 @@ test('a GIF gives all its frames or the first, and a still picture is one frame'
   assertPixels(decodeImage(animation(), 3), [4, 3, 3, 3], frames.dataSync());
   const first = frames.dataSync().subarray(0, 27);
   assertPixels(decodeImage(animation(), 0, 'int32', false), [3, 3, 3], first);
-  assert.throws(() => decodePng(animation()), /GIF of 4 frames. Use decodeGif/);
+  assert.throws(() => decodePng(animation()), /GIF: it has 4 frames. Use decodeGif/);
   assertPixels(decodeGif(png({ width: 1, type: 0, rows: [[0, 9]] })), [1, 1, 1, 3], [9, 9, 9]);
 });
 
@@ -237,6 +237,10 @@ test('a file that cannot be read is told why, leaves no tensor, and the next one
   const progressive = await picture().jpeg({ progressive: true }).toBuffer();
   const manyScans = Buffer.from([...progressive.subarray(0, -2), ...Array(600).fill(scan).flat()]);
   const pixel = { width: 1, height: 1 };
+  const overhanging = animation();
+  // The last frame's descriptor, in which the width and the height follow the position.
+  const descriptor = overhanging.lastIndexOf('2c00000000', -1, 'hex');
+  overhanging.fill(255, descriptor + 5, descriptor + 9);
   const expected = decodeImage(photo).dataSync();
   const held = () => [tf.memory().numTensors, tf.backend().numDataIds(), tf.memory().tensorBytes];
   for (const [file, message] of [
@@ -250,6 +254,7 @@ test('a file that cannot be read is told why, leaves no tensor, and the next one
     [Buffer.from('\x89PNG\r\n\x1a\n\0\0\0\x04CgBI', 'latin1'), /Apple's CgBI variant/],
     [animation().subarray(0, -4), /GIF: the file is cut off/],
     [gif({ ...pixel, palette: [0, 1], frames: [{ rows: [[3]] }] }), /colour 3 of a palette of 2/],
+    [overhanging, /GIF: its frames reach far outside the picture/],
     [gif({ ...pixel, frames: [] }), /GIF: it has no frame/],
     [bmp({ width: 9, height: 9, bits: 24, rows: [] }), /BMP: the file is cut off/],
     [bmp({ ...pixel, bits: 24, compression: 4, rows: [[0]] }), /BMP: .* and compression 4/],
@@ -268,6 +273,21 @@ test('a file that cannot be read is told why, leaves no tensor, and the next one
   assert.throws(() => decodeImage(photo, 3, 'float32'), /dtype must be 'int32'/);
   assert.throws(() => decodeJpeg(photo, 3, 3), /ratio must be 1, 2, 4 or 8, not 3/);
   assert.throws(() => decodeJpeg(photo, 3, 1, true, false, 1, 'FLOAT'), /dctMethod must be '', /);
+});
+
+test('a picture takes a byte for each sample, and is the same under another backend', async () => {
+  const file = await picture().png().toBuffer();
+  const before = tf.memory().tensorBytes;
+  const image = decodePng(file);
+  assert.ok(tf.memory().tensorBytes - before < 2 * image.size);
+  tf.setBackend('cpu');
+  try {
+    for (const each of [image.add(tf.scalar(0, 'int32')), decodePng(file)]) {
+      assertPixels(each, [height, width, 3], ramps(3));
+    }
+  } finally {
+    tf.setBackend('tensorflow');
+  }
 });
 
 test('the codecs are loaded at the first picture', async () => {

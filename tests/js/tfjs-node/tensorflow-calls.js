@@ -21,11 +21,10 @@ function jpegArguments(random, name) {
   ];
 }
 
-/** Leaves out the faults of TensorFlow that docs/tfjs-node.md lists. images.js tests those calls. */
+/** Leaves out a fault of TensorFlow that docs/images.md lists. images.js tests those calls. */
 function pngChannels(name) {
-  const givesIndices = name.includes('palette');
   const givesFaintAlpha = / [124] bits/.test(name) && !name.includes('tRNS');
-  return [0, 3, ...(givesIndices ? [] : [1]), ...(givesFaintAlpha ? [] : [4])];
+  return givesFaintAlpha ? [0, 1, 3] : [0, 1, 3, 4];
 }
 
 function callsOn(random, { name, bytes }) {

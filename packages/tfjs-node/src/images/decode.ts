@@ -36,8 +36,7 @@ function tensorOf(shape: number[], writeTo: (sink: Sink) => void): tf.Tensor {
 function decodeStill(contents: Uint8Array, options: DecodeOptions): tf.Tensor3D {
   const { format, bytes } = identify(contents);
   return decode(format, bytes, options, ([frames, ...shape], writeTo) => {
-    if (frames > 1)
-      throw new Error(`it is a GIF of ${frames} frames. Use decodeGif or decodeImage`);
+    if (frames > 1) throw new Error(`it has ${frames} frames. Use decodeGif or decodeImage`);
     return tensorOf(shape, writeTo) as tf.Tensor3D;
   });
 }
