@@ -22,6 +22,9 @@ typedef struct {
   Stride panel_stride;
   const float* ahead; /* The next weights to prefetch, which each turn moves on by a step. */
   Stride ahead_step;
+  /* Memory delivers several streams faster than one, so a turn touches one place for each vector of
+   * a row, this far apart. */
+  Stride ahead_apart;
 } Panels;
 
 /* What a kernel does besides its sums. Each includes the one before. */
@@ -86,9 +89,12 @@ ALWAYS_INLINE void add_run(Registers* held, size_t height, size_t vectors, Varia
   NO_UNROLL
   do {
     /* WebAssembly has no prefetch instruction, but a load whose value nobody waits for serves. */
-    UNROLL
-    for (size_t i = 0; variant == PREFETCHING && i < panels_in(vectors); i++) {
-      (void)*(const volatile char*)held->ahead;
+    if (variant == PREFETCHING) {
+      const float* ahead = held->ahead;
+      UNROLL
+      for (size_t i = 0; i < vectors; i++, ahead = advance(ahead, panels->ahead_apart)) {
+        (void)*(const volatile char*)ahead;
+      }
       held->ahead = advance(held->ahead, panels->ahead_step);
     }
     add_terms(held, height, vectors, UNROLLED_TERMS);
@@ -377,7 +383,10 @@ static void multiply_block(const Gemm* gemm, const ChannelOps* ops, const Residu
     const size_t turn_bytes = sizeof(float) * UNROLLED_TERMS * NR;
     variant = PREFETCHING;
     panels.ahead = panel_at(gemm->weights, block.first_column + block.columns);
-    panels.ahead_step.bytes = turn_bytes * next_columns / block.columns / divide_up(block.rows, MR);
+    panels.ahead_step.bytes =
+        turn_bytes / VECTORS * next_columns / block.columns / divide_up(block.rows, MR);
+    const size_t streams = is_wide(gemm, block) ? WIDE_VECTORS : VECTORS;
+    panels.ahead_apart = stride_of(next_columns * gemm->weights.depth / streams);
   }
   for (size_t row = 0; row < block.rows;) {
     const size_t height = next_height(block.rows - row, MR);
