@@ -26,7 +26,7 @@ export function storedBytes({ dims = [], dataType }: TensorProto): number | unde
   return bytes && bytes * checkedSize(dims);
 }
 
-function joined(chunks: readonly Uint8Array[] = []): Uint8Array {
+export function joined(chunks: readonly Uint8Array[] = []): Uint8Array {
   if (chunks.length === 1) return chunks[0];
   const whole = new Uint8Array(chunks.reduce((sum, { length }) => sum + length, 0));
   let at = 0;

@@ -5,6 +5,7 @@ import { readEmbedded } from '../../../js/loader/embedded.js';
 import { favoursLargeTiles } from '../../../js/loader/features.js';
 import { startInstance } from '../../../js/loader/start.js';
 import { type ExternalData, readModel } from '../../../js/onnx/file/source.js';
+import { joined } from '../../../js/onnx/file/tensors.js';
 import { Model } from '../../../js/onnx/model.js';
 import { Runtime } from '../../../js/runtime/runtime.js';
 import { Scheduler } from '../../../js/runtime/scheduler.js';
@@ -17,10 +18,17 @@ export interface Engine {
 
 /** The build compresses a binary before it writes it as text, which a server compresses badly. */
 async function readBinary(name: BinaryName): Promise<Uint8Array> {
-  const compressed = new Blob([(await readEmbedded(name)) as Uint8Array<ArrayBuffer>]).stream();
-  return new Uint8Array(
-    await new Response(compressed.pipeThrough(new DecompressionStream('gzip'))).arrayBuffer(),
-  );
+  // A Response would do this in one line, but Node takes 50 ms to load that class.
+  const { readable, writable } = new DecompressionStream('gzip');
+  const [writer, reader] = [writable.getWriter(), readable.getReader()];
+  const compressed = (await readEmbedded(name)) as Uint8Array<ArrayBuffer>;
+  const chunks: Uint8Array[] = [];
+  const readAll = async () => {
+    for (let next = await reader.read(); !next.done; next = await reader.read())
+      chunks.push(next.value);
+  };
+  await Promise.all([writer.write(compressed), writer.close(), readAll()]);
+  return joined(chunks);
 }
 
 async function start(): Promise<Engine> {
