@@ -8,6 +8,7 @@ import type { ModelProto } from './file/protobuf.js';
 import { foldConstants } from './graph/fold.js';
 import type { Edge, Graph } from './graph/graph.js';
 import { importModel } from './graph/import.js';
+import { fuseQuantizedGroups } from './graph/quantized-groups.js';
 import type { Signature } from './graph/signature.js';
 import { tooWide } from './run/lowering.js';
 import { ProgramCache } from './run/programs.js';
@@ -35,6 +36,7 @@ export class Model {
     proto: ModelProto,
   ) {
     ({ graph: this.graph, signature: this.signature } = importModel(proto));
+    fuseQuantizedGroups(this.graph);
     this.constants = foldConstants(runtime, this.graph);
     this.programs = new ProgramCache(runtime);
   }

@@ -15,6 +15,7 @@ export * from './lrn.js';
 export * from './matmul.js';
 export * from './pad.js';
 export * from './pool.js';
+export * from './quantized.js';
 export * from './recurrence.js';
 export * from './reduce.js';
 export * from './resize.js';

@@ -9,8 +9,7 @@ import { broadcastShapes, withRank } from './shapes.js';
 export type Precision = 'float32' | 'int8';
 
 /** Below these sizes, scaling the inputs and the sums costs what the bytes save. */
-const leastInt8Depth = 64;
-const leastInt8Columns = 32;
+export const repaysRounding = (depth: number, columns: number) => depth >= 64 && columns >= 32;
 /** Up to here a sum fits 32 bits. */
 const mostInt8Depth = 2 ** 17;
 
@@ -25,7 +24,7 @@ function matrixShape({ shape }: Operand, transposed: boolean): [number, number] 
 export function matMulSuitsInt8(b: Operand, transposeA = false, transposeB = false): boolean {
   if (transposeA || b.dtype !== 'float32') return false;
   const [depth, columns] = matrixShape(b, transposeB);
-  if (depth < leastInt8Depth || depth > mostInt8Depth || columns < leastInt8Columns) return false;
+  if (!repaysRounding(depth, columns) || depth > mostInt8Depth) return false;
   return b.shape.slice(0, -2).every((size) => size === 1);
 }
 

@@ -55,6 +55,20 @@ export class ProgramBuilder {
     return this.adopt(this.runtime.create(values, length, dtype), { shape, dtype });
   }
 
+  /** Uploads bytes as they lie, as `rows` rows of int32. Zeros fill the last word of each row. */
+  uploadWords(bytes: Uint8Array, rows: number): Operand {
+    const length = bytes.length / Math.max(rows, 1);
+    const shape = [rows, Math.ceil(length / 4)];
+    const id = this.runtime.createBytes(4 * checkedSize(shape), (target) => {
+      if (length % 4 === 0) return target.set(bytes);
+      target.fill(0);
+      for (let row = 0; row < rows; row++) {
+        target.set(bytes.subarray(row * length, (row + 1) * length), 4 * row * shape[1]);
+      }
+    });
+    return this.adopt(id, { shape, dtype: 'int32' });
+  }
+
   isConstant({ dataId }: Operand): boolean {
     return (dataId as Value).isConstant;
   }

@@ -38,6 +38,23 @@ typedef struct {
   Bool32 is_reversed;
 } RecurrenceParams;
 
+/* The rows of the table in kernels/gemm/quantized.c. Only a matmul asks for the last one. */
+typedef enum { WEIGHT_KIND_INT8, WEIGHT_KIND_INT4, WEIGHT_KIND_ROUNDED_FLOAT } WeightKind;
+
+typedef struct {
+  WeightKind kind;
+  int32_t depth;
+  int32_t columns;
+  Bool32 has_zeros; /* Without them, the middle of the values' range stands for zero. */
+} QuantizedParams;
+
+/* How a file holds quantised values. It follows the QuantizedParams of pack_quantized. */
+typedef struct {
+  int32_t block_size; /* The terms that share a scale. */
+  Bool32 is_signed;   /* Only for 8 bits. */
+  Bool32 by_column;   /* Whether a column's terms lie side by side, as they must in 4 bits. */
+} QuantizedSourceParams;
+
 /* One spatial axis of a convolution or a pool. `pad` is the padding before the input. */
 typedef struct {
   int32_t size;

@@ -51,6 +51,8 @@ static double products_of(const Node* node) {
     case OP_matmul:
       return (double)out->size *
              in->dims[in->rank - (PARAMS(node, MatmulParams)->transpose_a ? 2 : 1)];
+    case OP_quantized_matmul:
+      return (double)out->size * channels_of(in);
     case OP_conv:
     case OP_depthwise:
       return window_products(&in[1], out);

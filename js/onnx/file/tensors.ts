@@ -15,7 +15,12 @@ const elementBytes: Record<string, number> = {
   int8: 1,
   uint8: 1,
   bool: 1,
+  int4: 0.5,
+  uint4: 0.5,
 };
+
+/** The types that stand for those of 4 bits. */
+const nibbleTypes: Record<string, ElementType | undefined> = { int4: 'int8', uint4: 'uint8' };
 
 /** The size of the values as they are stored, or undefined for a type that is not supported. */
 export function storedBytes({ dims = [], dataType }: TensorProto): number | undefined {
@@ -23,7 +28,7 @@ export function storedBytes({ dims = [], dataType }: TensorProto): number | unde
     throw new Error(`its rank of ${dims.length} is above the limit of ${limits.rank}`);
   }
   const bytes = elementBytes[typeName(dataType)];
-  return bytes && bytes * checkedSize(dims);
+  return bytes && Math.ceil(bytes * checkedSize(dims));
 }
 
 export function joined(chunks: readonly Uint8Array[] = []): Uint8Array {
@@ -97,22 +102,27 @@ function valuesOf(bytes: Uint8Array, name: string): Pick<HostTensor, 'values' | 
   return { values: name === 'float32' ? viewed(bytes, Float32Array) : widened(bytes, name) };
 }
 
+/** The first of each two values is in the low half of their byte. */
+function nibblesOf(bytes: Uint8Array, count: number, isSigned: boolean) {
+  const signed = new Int8Array(count);
+  for (let i = 0; i < count; i++) signed[i] = bytes[i >> 1] << (i & 1 ? 0 : 4);
+  return signed.map((value) => (isSigned ? value >> 4 : (value >> 4) & 15));
+}
+
 /** A tensor of the file. Its size has been checked, and its values are decoded only on demand. */
 export interface StoredTensor {
   readonly type: ElementType;
   readonly shape: number[];
   /** The values as the file has them, in the layout of raw data. */
   readonly bytes: Uint8Array;
+  readonly hasFourBits: boolean;
   decode(): HostTensor;
 }
 
 /** Returns undefined for a type that is not supported. */
 export function storedTensor(tensor: TensorProto): StoredTensor | undefined {
-  const [name, type, shape] = [
-    typeName(tensor.dataType),
-    innerType(tensor.dataType),
-    tensor.dims ?? [],
-  ];
+  const [name, shape] = [typeName(tensor.dataType), tensor.dims ?? []];
+  const type = nibbleTypes[name] ?? innerType(tensor.dataType);
   if (type === undefined) return undefined;
   const [wanted, bytes] = [storedBytes(tensor), rawBytes(tensor, name)];
   if (bytes.length !== wanted) {
@@ -120,5 +130,10 @@ export function storedTensor(tensor: TensorProto): StoredTensor | undefined {
       `[${shape}] of ${name} takes ${wanted} bytes, but the file has ${bytes.length}`,
     );
   }
-  return { type, shape, bytes, decode: () => ({ type, shape, ...valuesOf(bytes, name) }) };
+  const hasFourBits = name in nibbleTypes;
+  const values = () =>
+    hasFourBits
+      ? { values: nibblesOf(bytes, checkedSize(shape), type === 'int8') }
+      : valuesOf(bytes, name);
+  return { type, shape, bytes, hasFourBits, decode: () => ({ type, shape, ...values() }) };
 }

@@ -4,7 +4,7 @@ import type { Runtime } from '../../runtime/runtime.js';
 import { Lowering } from '../run/lowering.js';
 import { type Constant, releaseAll, type Value } from '../run/values.js';
 import { dtypeOf, type ElementType } from '../types.js';
-import { type Graph, inNode, type Node } from './graph.js';
+import { type Edge, type Graph, inNode, type Node } from './graph.js';
 
 /** A result that is larger than both of these is left to the programs that need it. */
 const mostFolded = { size: 1 << 14, timesItsInputs: 2 };
@@ -14,9 +14,25 @@ const mostHostSize = 64;
 const totalSize = (tensors: readonly ({ shape: number[] } | undefined)[]) =>
   tensors.reduce((sum, tensor) => sum + (tensor ? sizeOf(tensor.shape) : 0), 0);
 
+/** A node whose weights have been laid out, which a like node then shares, as in a merged decoder. */
+interface Prepared extends Pick<Node, 'operator' | 'weights'> {
+  readonly attributes: string;
+  readonly edges: Node['inputs'];
+}
+
+const mostLayouts = 8;
+
+const isAlike = (a: Prepared, b: Prepared) =>
+  a.operator === b.operator &&
+  a.attributes === b.attributes &&
+  a.edges.length === b.edges.length &&
+  a.edges.every((edge, at) => edge === b.edges[at]);
+
 class Folder {
   /** Every result, whether or not it is still needed. */
   readonly results = new Set<Constant>();
+  /** By the first of their weights. */
+  private readonly prepared = new Map<Edge, Prepared[]>();
 
   constructor(private readonly runtime: Runtime) {}
 
@@ -60,8 +76,22 @@ class Folder {
     const g = new Lowering(this.runtime);
     try {
       const given = inputs.map((edge) => edge?.constant && g.valueAt(edge)) as Value[];
-      const weights = operator.weights?.prepare(g, given, attributes as never) ?? [];
-      node.weights = weights.map((weight) => this.keep(g, weight));
+      const earlier = this.prepared.get(inputs[places[0]] as Edge) ?? [];
+      const own: Prepared = {
+        operator,
+        attributes: JSON.stringify(attributes),
+        edges: places.map((at) => inputs[at]),
+      };
+      node.weights =
+        earlier.find((other) => isAlike(other, own))?.weights ??
+        operator.weights
+          ?.prepare(g, given, attributes as never)
+          .map((weight) => this.keep(g, weight));
+      if (earlier.length < mostLayouts)
+        this.prepared.set(inputs[places[0]] as Edge, [
+          ...earlier,
+          { ...own, weights: node.weights },
+        ]);
       for (const place of places) {
         const { shape, type } = given[place];
         inputs[place] = { name: '', constant: { id: 0, shape, type } };

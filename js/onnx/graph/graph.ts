@@ -12,6 +12,8 @@ export interface Edge {
 export interface Node {
   /** Names the node in errors. */
   readonly label: string;
+  /** With its domain, unless that is the standard one. A node that we make has none. */
+  readonly opType?: string;
   readonly operator: Operator;
   readonly attributes: Record<string, unknown>;
   /** One that the file leaves out is undefined. */

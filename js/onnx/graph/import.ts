@@ -113,9 +113,9 @@ class Importer {
         this.lacking.add(`tensors of ${typeName(proto.dataType)}`);
         return undefined;
       }
-      const { type, shape } = stored;
+      const { type, shape, hasFourBits } = stored;
       const isSaturated = type === 'int64' && stored.decode().isSaturated;
-      return { id: 0, shape, type, isSaturated, stored };
+      return { id: 0, shape, type, isSaturated, hasFourBits, stored };
     } catch (error) {
       throw inNode({ label: `the tensor '${proto.name ?? ''}' is damaged` }, error);
     }
@@ -156,11 +156,15 @@ class Importer {
     }
     const label = `${fullName} '${name || (outputs.find(isEdge)?.name ?? '')}'`;
     this.checkArity(operator, label, fullName, inputs, outputs);
+    if (!operator.takesFourBits && inputs.some((edge) => edge?.constant?.hasFourBits)) {
+      this.lacking.add(`${fullName} with tensors of 4 bits`);
+    }
     const subgraphs: Graph[] = [];
     const attributes = this.attributes(operator, fullName, given, scope, subgraphs);
     if (operator.constant && outputs[0] && this.lacking.size === 0) {
       outputs[0].constant = operator.constant(attributes as never);
-    } else addNode(nodes, { label, operator, attributes, inputs, outputs, subgraphs });
+    } else
+      addNode(nodes, { label, opType: fullName, operator, attributes, inputs, outputs, subgraphs });
   }
 
   private checkArity(operator: Operator, label: string, op: string, ...edges: Node['outputs'][]) {

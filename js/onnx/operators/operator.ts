@@ -93,6 +93,8 @@ export interface Operator<Specs extends AttributeSpecs = AttributeSpecs> {
   readonly readsOnlyShape?: boolean;
   /** Whether it only moves or compares integers, and so can take an int64 that did not fit. */
   readonly takesSaturated?: boolean;
+  /** Whether an input may be an int4 or uint4 tensor of the file, which then counts as 8 bits. */
+  readonly takesFourBits?: boolean;
   /**
    * Lays these inputs out as the kernels want them, and `Lowering.weights` returns the result. For
    * constants this happens once, and the originals are let go: `lower` may use only their shapes.

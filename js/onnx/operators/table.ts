@@ -13,6 +13,8 @@ import { normOperators } from './norms.js';
 import type { Operator, Operators } from './operator.js';
 import { poolOperators } from './pools.js';
 import { productOperators } from './products.js';
+import { microsoftQuantizationOperators, quantizationOperators } from './quantization.js';
+import { quantizedWeightOperators } from './quantized-weights.js';
 import { recurrentOperators } from './recurrent.js';
 import { reductionOperators } from './reductions.js';
 import { resizeOperators } from './resize.js';
@@ -38,6 +40,7 @@ export const domains: Record<string, Operators> = {
     ...normOperators,
     ...poolOperators,
     ...productOperators,
+    ...quantizationOperators,
     ...recurrentOperators,
     ...reductionOperators,
     ...resizeOperators,
@@ -46,7 +49,11 @@ export const domains: Record<string, Operators> = {
     ...shapeOperators,
     ...signalOperators,
   },
-  'com.microsoft': microsoftOperators,
+  'com.microsoft': {
+    ...microsoftOperators,
+    ...microsoftQuantizationOperators,
+    ...quantizedWeightOperators,
+  },
 };
 
 /** By domain and name, the rows with the newest first. */

@@ -73,7 +73,7 @@ export class Lowering extends TransposeSinker {
   valueFor(tensor: Constant): Value {
     const known = this.tensors.get(tensor);
     if (known !== undefined) return known;
-    const { id, shape, type, isSaturated, stored, host } = tensor;
+    const { id, shape, type, isSaturated, hasFourBits, stored, host } = tensor;
     const dtype = dtypeOf(type);
     const dataIdOf = () => {
       const values = host ?? stored?.decode().values;
@@ -91,6 +91,7 @@ export class Lowering extends TransposeSinker {
       dtype,
       type,
       isSaturated,
+      hasFourBits,
       stored,
       get dataId() {
         dataId ??= dataIdOf();

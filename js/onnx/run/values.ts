@@ -8,6 +8,8 @@ interface Typed {
   readonly type: ElementType;
   /** Whether an int32 at either end of its range may stand for an int64 beyond it. */
   readonly isSaturated?: boolean;
+  /** Whether it is an int4 or a uint4 in the file. */
+  readonly hasFourBits?: boolean;
 }
 
 /** A tensor in the heap, which may still be pending. Its holder must release the id. */

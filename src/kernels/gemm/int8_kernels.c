@@ -20,18 +20,10 @@ ALWAYS_INLINE v128_t load_weights(const int8_t* weights) {
   return wasm_v128_load(weights);
 }
 
-ALWAYS_INLINE v128_t add_products(v128_t sums, v128_t weights, v128_t inputs) {
-  return wasm_i32x4_relaxed_dot_i8x16_i7x16_add(weights, inputs, sums);
-}
-
 #else
 
 ALWAYS_INLINE v128_t load_weights(const int8_t* weights) {
   return wasm_i16x8_load8x8(weights);
-}
-
-ALWAYS_INLINE v128_t add_products(v128_t sums, v128_t weights, v128_t inputs) {
-  return wasm_i32x4_add(sums, wasm_i32x4_dot_i16x8(weights, inputs));
 }
 
 #endif
@@ -59,9 +51,10 @@ ALWAYS_INLINE void add_terms(Registers* held, size_t rows, size_t streams, size_
 enum { X86_TERMS = INT8_TURN };
 
 /* Most x86 processors need three instructions for add_products. Here two of them serve a whole
- * turn, as the scales of the weights keep its sums within 16 bits. */
-ALWAYS_INLINE void add_x86_terms(Registers* held, size_t rows, size_t streams, v128_t ones,
-                                 volatile v128_t* anchor) {
+ * turn, as the scales of the weights keep its sums within 16 bits. Weights without that bound need
+ * `widens_pairs`, which is still nearly twice as fast as what V8 makes of add_products. */
+ALWAYS_INLINE void add_x86_terms(Registers* held, size_t rows, size_t streams, bool widens_pairs,
+                                 v128_t ones, volatile v128_t* anchor) {
   UNROLL
   for (size_t stream = 0; stream < streams; stream++) {
     v128_t weights[TURN_VECTORS];
@@ -71,15 +64,16 @@ ALWAYS_INLINE void add_x86_terms(Registers* held, size_t rows, size_t streams, v
     }
     UNROLL
     for (size_t row = 0; row < rows; row++) {
-      v128_t halves;
+      v128_t halves, *sum = &held->sums[stream][row];
       UNROLL
       for (size_t i = 0; i < TURN_VECTORS; i++) {
         const v128_t inputs = wasm_v128_load32_splat(held->rows[row] + i * LANE_TERMS);
         const v128_t pairs = wasm_i16x8_relaxed_dot_i8x16_i7x16(weights[i], inputs);
-        halves = in_order(i == 0 ? pairs : wasm_i16x8_add(halves, pairs));
+        halves = in_order(i == 0 || widens_pairs ? pairs : wasm_i16x8_add(halves, pairs));
+        if (widens_pairs || i + 1 == TURN_VECTORS) {
+          *sum = in_order(wasm_i32x4_add(*sum, wasm_i32x4_dot_i16x8(halves, ones)));
+        }
       }
-      v128_t* sum = &held->sums[stream][row];
-      *sum = in_order(wasm_i32x4_add(*sum, wasm_i32x4_dot_i16x8(halves, ones)));
       /* Without a store, V8 keeps the inputs for the next stream, or before version 13 loads all
        * of a turn first. Either spills the sums. */
       *anchor = *sum;
@@ -93,15 +87,15 @@ ALWAYS_INLINE void add_x86_terms(Registers* held, size_t rows, size_t streams, v
  */
 enum { X86_TERMS = LANE_TERMS };
 
-ALWAYS_INLINE void add_x86_terms(Registers* held, size_t rows, size_t streams, v128_t ones,
-                                 const v128_t* anchor) {
-  (void)ones, (void)anchor;
+ALWAYS_INLINE void add_x86_terms(Registers* held, size_t rows, size_t streams, bool widens_pairs,
+                                 v128_t ones, const v128_t* anchor) {
+  (void)widens_pairs, (void)ones, (void)anchor;
   add_terms(held, rows, streams, X86_TERMS);
 }
 
 #endif
 
-typedef enum { PLAIN, X86, WIDE } Form;
+typedef enum { PLAIN, X86, PAIRS, WIDE } Form;
 
 /* The processor fetches several long streams of weights faster than one. So the columns are cut
  * into parts, and a panel of each goes at once. A wide tile needs its panels side by side. */
@@ -128,8 +122,8 @@ ALWAYS_INLINE void multiply_rows(const Int8Block* block, size_t rows, Form form)
     const QuantizedInput* last = held.rows[0] + block->depth;
     NO_UNROLL
     do {
-      if (form == X86) {
-        add_x86_terms(&held, rows, streams, ones, (v128_t*)out);
+      if (form == X86 || form == PAIRS) {
+        add_x86_terms(&held, rows, streams, form == PAIRS, ones, (v128_t*)out);
       } else {
         add_terms(&held, rows, streams, terms);
       }
@@ -152,27 +146,66 @@ ALWAYS_INLINE void multiply_rows(const Int8Block* block, size_t rows, Form form)
     multiply_rows(block, rows, form);                 \
   }
 #define KERNELS(name, form) \
-  KERNEL(name, form, 1)     \
-  KERNEL(name, form, 2) KERNEL(name, form, 3) KERNEL(name, form, 4)
+  KERNEL(name, form, 2)     \
+  KERNEL(name, form, 4)     \
+  static const Int8Kernels name = {INT8_MR, {name##_2, name##_2, name##_4, name##_4}};
 
 KERNELS(int8_plain, PLAIN)
 KERNELS(int8_x86, X86)
-KERNEL(int8_wide, WIDE, 3)
+KERNELS(int8_pairs, PAIRS)
 KERNEL(int8_wide, WIDE, 4)
 KERNEL(int8_wide, WIDE, 5)
 
-const Int8Kernels* choose_int8_kernels(StepBuilder* step) {
-  static const Int8Kernels plain = {INT8_MR,
-                                    {int8_plain_1, int8_plain_2, int8_plain_3, int8_plain_4}};
-  static const Int8Kernels x86 = {INT8_MR, {int8_x86_1, int8_x86_2, int8_x86_3, int8_x86_4}};
-  /* One or two rows only wait for their weights. */
-  static const Int8Kernels wide = {WIDE_INT8_MR,
-                                   {int8_x86_1, int8_x86_2, int8_wide_3, int8_wide_4, int8_wide_5}};
-  const Engine* engine = step->engine;
-  if (HAS_WIDE_LOOPS && take_wide(step)) return &wide;
+/* One or two rows only wait for their weights. */
+static const Int8Kernels int8_wide = {
+    WIDE_INT8_MR, {int8_plain_2, int8_plain_2, int8_wide_4, int8_wide_4, int8_wide_5}};
+
 #ifdef __wasm_relaxed_simd__
-  return take_option(step, "sums_in_16_bits", engine->is_x86) ? &x86 : &plain;
-#else
-  return take_option(step, "short_turns", engine->is_x86 && !engine->large_tiles) ? &x86 : &plain;
-#endif
+
+/* Whether the engine takes the 7-bit operand as this byte's value. It may choose what a byte with
+ * its top bit set means, but has to keep to its choice. */
+static bool multiplies_exactly(int32_t input) {
+  const volatile int8_t weight = INT8_MIN, byte = (int8_t)input;
+  const v128_t sums =
+      add_products(wasm_i32x4_splat(0), wasm_i8x16_splat(weight), wasm_i8x16_splat(byte));
+  return wasm_i32x4_extract_lane(sums, 0) == LANE_TERMS * INT8_MIN * input;
 }
+
+InputRange choose_input_range(StepBuilder* step) {
+  const int32_t steps = 2 * LARGEST_INT8;
+  const bool is_unsigned = multiplies_exactly(steps);
+  if (!is_unsigned && !multiplies_exactly(-LARGEST_INT8)) return SEVEN_BITS;
+  if (!take_option(step, "whole_bytes", true)) return SEVEN_BITS;
+  return (InputRange){is_unsigned ? 0 : -LARGEST_INT8, steps};
+}
+
+const Int8Kernels* choose_int8_kernels(StepBuilder* step, size_t rows) {
+  if (rows > 2 && take_wide(step)) return &int8_wide;
+  return take_option(step, "sums_in_16_bits", step->engine->is_x86) ? &int8_x86 : &int8_plain;
+}
+
+const Int8Kernels* choose_full_int8_kernels(StepBuilder* step, size_t rows, InputRange range) {
+  if (rows > 2 && take_wide(step)) return &int8_wide;
+  return range.steps == LARGEST_INT8 ? &int8_pairs : &int8_plain;
+}
+
+#else
+
+InputRange choose_input_range(StepBuilder* step) {
+  (void)step;
+  return (InputRange){0, 2 * LARGEST_INT8};
+}
+
+const Int8Kernels* choose_int8_kernels(StepBuilder* step, size_t rows) {
+  (void)rows, (void)int8_pairs, (void)int8_wide;
+  const Engine* engine = step->engine;
+  return take_option(step, "short_turns", engine->is_x86 && !engine->large_tiles) ? &int8_x86
+                                                                                  : &int8_plain;
+}
+
+const Int8Kernels* choose_full_int8_kernels(StepBuilder* step, size_t rows, InputRange range) {
+  (void)range;
+  return choose_int8_kernels(step, rows);
+}
+
+#endif

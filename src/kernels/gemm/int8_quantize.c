@@ -2,24 +2,12 @@
 
 #include "kernels/gemm/int8.h"
 
-/* Adding this rounds a float to a whole number, which then stands in its low bits. */
-static const float ROUNDER = 0x1.8p23f;
-
-/* Narrower ranges are widened to this one, so that the inverse of a scale is finite. */
-static const float NARROWEST_RANGE = 0x1p-100f;
-
 /* Up to here, an integer sum times its row's scale is finite. */
 static const float WIDEST_RANGE = 0x1p90f;
 
 /* x86 adds eight products in 16 bits, so the positive weights among them must not pass 32767 / 127
  * together, nor the negative ones. Rounding may add a half to each. */
 enum { MOST_PER_HALF_TURN = INT16_MAX / LARGEST_INT8 - INT8_TURN / 4 - 1 };
-
-/* `offset` is the bits of ROUNDER, less the number that stands for zero. */
-ALWAYS_INLINE v128_t rounded(v128_t x, v128_t factor, v128_t offset) {
-  return wasm_i32x4_sub(wasm_f32x4_add(wasm_f32x4_mul(x, factor), wasm_f32x4_splat(ROUNDER)),
-                        offset);
-}
 
 ALWAYS_INLINE v128_t weights_of_term(const float* panel, size_t term, size_t depth) {
   return term < depth ? wasm_v128_load(panel + term * NR) : wasm_f32x4_splat(0);
@@ -96,20 +84,22 @@ ALWAYS_INLINE Range range_of_turn(const float* values) {
                 joined(range_at(values + 2 * LANES), range_at(values + 3 * LANES)));
 }
 
-ALWAYS_INLINE void quantize_turn(const float* from, v128_t factor, v128_t offset,
-                                 QuantizedInput* to) {
+ALWAYS_INLINE void quantize_turn(const float* from, v128_t factor, v128_t offset, v128_t most,
+                                 v128_t least, QuantizedInput* to) {
   v128_t halves[2];
   UNROLL
   for (size_t i = 0; i < 2; i++, from += 2 * LANES) {
     halves[i] = wasm_i16x8_narrow_i32x4(rounded(wasm_v128_load(from), factor, offset),
                                         rounded(wasm_v128_load(from + LANES), factor, offset));
-    halves[i] = wasm_i16x8_min(halves[i], wasm_i16x8_splat(LARGEST_INT8));
+    halves[i] = wasm_i16x8_min(halves[i], most);
     if (LANE_TERMS == 2) wasm_v128_store(to + i * INT8_TURN / 2, halves[i]);
   }
-  if (LANE_TERMS == 4) wasm_v128_store(to, wasm_u8x16_narrow_i16x8(halves[0], halves[1]));
+  if (LANE_TERMS == 4) {
+    wasm_v128_store(to, wasm_i8x16_add(wasm_u8x16_narrow_i16x8(halves[0], halves[1]), least));
+  }
 }
 
-RowScale quantize_row(const float* from, size_t count, QuantizedInput* to) {
+RowScale quantize_row(const float* from, size_t count, InputRange grid, QuantizedInput* to) {
   const size_t whole = count - count % INT8_TURN;
   float last[INT8_TURN] = {0};
   for (size_t at = whole; at < count; at++) last[at - whole] = from[at];
@@ -126,12 +116,14 @@ RowScale quantize_row(const float* from, size_t count, QuantizedInput* to) {
   }
   const float width = high - low < NARROWEST_RANGE ? NARROWEST_RANGE : high - low;
   const bool fits = !isnan(sum) && width <= WIDEST_RANGE;
-  const float factor = LARGEST_INT8 / width;
+  const float factor = (float)grid.steps / width;
   const int32_t zero = fits ? (int32_t)rintf(-low * factor) : 0;
   const v128_t factors = wasm_f32x4_splat(factor);
   const v128_t offset = wasm_i32x4_sub(wasm_f32x4_splat(ROUNDER), wasm_i32x4_splat(zero));
+  const v128_t most = wasm_i16x8_splat((int16_t)grid.steps),
+               least = wasm_i8x16_splat((int8_t)grid.least);
   for (size_t at = 0; at < count; at += INT8_TURN) {
-    quantize_turn(at < whole ? from + at : last, factors, offset, to + at);
+    quantize_turn(at < whole ? from + at : last, factors, offset, most, least, to + at);
   }
-  return (RowScale){fits ? width / LARGEST_INT8 : NAN, zero};
+  return (RowScale){fits ? width / (float)grid.steps : NAN, zero + grid.least, 0};
 }
