@@ -7,6 +7,7 @@ import { loadOnnxModel } from 'tfjs-backend-xnnpack/onnx';
 import { OnnxGraph } from '../../../common/onnx/graph.js';
 import { tf } from './backend.js';
 import { evaluate } from './differential.js';
+import { productsOfEachKind } from './quantized-graphs.js';
 import { Random } from './random.js';
 import { acceptedDtypes, callSample, sampledKernels } from './samples.js';
 import { nameTraces, traceInto } from './tracer.js';
@@ -85,6 +86,14 @@ function recurrentLayers() {
   );
 }
 
+/** The same holds for products with quantised weights. */
+function quantizedProducts() {
+  const random = new Random(1);
+  const graph = new OnnxGraph();
+  const x = graph.constant(Float32Array.from(random.tensor([3, 70]).values), [3, 70]);
+  return graph.serialize(...productsOfEachKind(graph, random, x, 70, 33));
+}
+
 async function traceSamples(path) {
   const calls = sampledKernels.flatMap((name) =>
     acceptedDtypes(name).map((dtype) => [name, dtype]),
@@ -101,6 +110,8 @@ async function traceSamples(path) {
   disposeRecordings(jitted);
   nameTraces('recurrent layers');
   (await loadOnnxModel(recurrentLayers())).dispose();
+  nameTraces('quantised products');
+  (await loadOnnxModel(quantizedProducts())).dispose();
   for (const [name, dtype] of calls) {
     nameTraces(`${name} of ${dtype}`);
     evaluate(() => callSample(name, dtype).outputs);
