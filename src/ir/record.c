@@ -40,7 +40,7 @@ Status record_decode(const int32_t* words, size_t count, Operand* operands, Node
   size_t at = RECORD_HEADER_WORDS;
   for (size_t index = 0; index < record_operand_count(words); index++) {
     TRY(decode_operand(words + at, count - at, &operands[index]));
-    WELL_FORMED(operands[index].dtype != TFX_UINT8 || (ops[words[RECORD_OP]].traits & TAKES_BYTES));
+    WELL_FORMED(operands[index].dtype != TFX_UINT8 || (ops[record_op(words)].traits & TAKES_BYTES));
     at += OPERAND_HEADER_WORDS + operands[index].rank;
   }
   *node = (Node){

@@ -194,6 +194,8 @@ static void remove_useless(void) {
 void op_publish(Tensor* result, void* data) {
   tensor_swap_data(result, data);
   result->is_timed = false;
+  /* It may have been the last of its job's results that is needed. */
+  suspect(result->writer);
   forget_former(result);
   remove_useless();
 }
