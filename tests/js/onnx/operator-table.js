@@ -40,7 +40,7 @@ ${opsets.least} to ${opsets.most}.
 ONNX ${onnxVersion} has ${results.length} tests of single nodes whose inputs and outputs are of the supported types. Of those,
 ${passed(results)} pass, and none gives a wrong value. A test counts for each operator that is in it, and most of those
 that do not pass are refused for another operator or for an old opset. Operators without a test there are
-compared with onnxruntime-web.
+compared with onnxruntime-web, and random ones with their distributions.
 
 | Operator | Tests that pass | Refused with |
 |---|---:|---|

@@ -75,8 +75,9 @@ test('memory stays bounded when no shape comes twice', async () => {
 
 test('a session lets go of its file', async () => {
   setFlagsFromString('--expose-gc');
-  const file = new WeakRef(new Uint8Array(readFileSync(await pathOf(silero))).buffer);
-  const session = await InferenceSession.create(file.deref());
+  // A function that is still under way would hold the bytes itself.
+  const load = (bytes) => Promise.all([new WeakRef(bytes.buffer), InferenceSession.create(bytes)]);
+  const [file, session] = await pathOf(silero).then(readFileSync).then(load);
   await session.run(feedsFor(ours, inputsFor(silero)));
   await setImmediate();
   runInNewContext('gc')();
