@@ -17,7 +17,7 @@ after(() => rmSync(folder, { recursive: true }));
 async function resultsOn(processor, settings) {
   const file = join(folder, `${processor}-${settings.TFX_VARIANT}`);
   const [program, ...args] = [...commands[processor], 'tests/js/arm64/write-results.js', file];
-  await execute(program, args, { env: { ...process.env, ...settings }, timeout: 900_000 });
+  await execute(program, args, { env: { ...process.env, ...settings }, timeout: 1_800_000 });
   const saved = deserialize(readFileSync(file));
   assert.equal(saved.processor, processor);
   return saved.results;

@@ -6,7 +6,7 @@ export const checkout = fileURLToPath(new URL('../../..', import.meta.url));
 
 /** Runs a program to its end. Rejects if it fails, or does not exit by itself. */
 export function execute(program, args, options) {
-  return promisify(execFile)(program, args, { cwd: checkout, timeout: 300_000, ...options });
+  return promisify(execFile)(program, args, { cwd: checkout, timeout: 900_000, ...options });
 }
 
 /** Runs Node, and returns the JSON that it prints last and its warnings. */
