@@ -6,6 +6,7 @@ import { assertSame, evaluate, exact } from '../support/differential.js';
 import { planAndRun, spoiled } from '../support/fusion.js';
 import { eager } from '../support/plans.js';
 import { Random, sizeOf } from '../support/random.js';
+import { flags } from '../support/settings.js';
 
 function checkAgainstCpu(run, inputs) {
   const { result, steps } = planAndRun(run, inputs);
@@ -103,7 +104,14 @@ test('many keys are taken in pieces, and many queries in tiles', () => {
   checkAgainstCpu(run, [random.tensor([1, 25, 2, 8]), long, long, ...drawMasks(random, [9000])]);
 });
 
-test('attention equals the separate ops to the bit, from 1e-40 to 1e38', () => {
+/** TFX_SPLIT_EVERY_OP of src/backend.h. */
+const splitOption = 0;
+
+test('attention equals the separate ops to the bit, from 1e-40 to 1e38', (t) => {
+  // That option cuts even a short row of softmax into pieces, whose sum has another order.
+  const { runtime } = tf.backend();
+  runtime.setOption(splitOption, 0);
+  t.after(() => runtime.setOption(splitOption, Number(flags.WASM_SPLIT_EVERY_OP)));
   const run = (q, k, v, _, bias) => plain(q, k, v, (scores) => tf.add(tf.div(scores, 3), bias));
   for (let seed = 0; seed < 60; seed++) {
     const random = new Random(seed);
