@@ -1,7 +1,7 @@
 // Values that differences cannot check, and the right ones for the specs of tfjs-core that are left out.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { layers } from '@tensorflow/tfjs-layers';
+import { layers, sequential } from '@tensorflow/tfjs-layers';
 import { tf } from '../support/backend.js';
 import { check, sweep } from '../support/differential.js';
 import { checkGradients } from '../support/finite-differences.js';
@@ -87,6 +87,24 @@ test('the gradients of sum, mean and tile take a few kernels, and upload no tens
   const { kernels } = await tf.profile(() => gradient(x).dispose());
   assert.ok(kernels.length < 20, `${kernels.length} kernels ran`);
   assert.ok(write.mock.calls.every(({ arguments: [values] }) => values.length === 1));
+});
+
+test('a step over a frozen base holds few of its activations at once', async () => {
+  const shape = [16, 64, 64, 32];
+  const conv = (rest) => layers.conv2d({ filters: 32, kernelSize: 1, ...rest });
+  const frozen = Array.from({ length: 40 }, (_, index) =>
+    conv({ activation: 'relu', trainable: false, ...(index === 0 && { batchInputShape: shape }) }),
+  );
+  const head = [conv(), layers.batchNormalization(), layers.globalAveragePooling2d({})];
+  const model = sequential({ layers: [...frozen, ...head] });
+  model.compile({ optimizer: 'sgd', loss: 'meanSquaredError' });
+  const [x, y] = [tf.ones(shape), tf.zeros([16, 32])];
+  const { tensorBytes } = tf.memory();
+  await model.trainOnBatch(x, y);
+  await Promise.all(model.getWeights(true).map((weight) => weight.data()));
+  const activations = (tf.memory().peakTensorBytes - tensorBytes) / (4 * x.size);
+  assert.ok(activations < 10, `${activations} were held`);
+  tf.dispose([x, y]);
 });
 
 for (const [name, shape, config] of [

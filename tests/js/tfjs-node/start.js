@@ -51,6 +51,14 @@ test("jit replays, from this package and from the backend's own", async () => {
   assert.deepEqual((await inApp(scenario)).result, [replayed, replayed]);
 });
 
+test("the backend's own gradients serve it under this name", async () => {
+  const scenario = (tf) =>
+    tf
+      .grad((x) => tf.mirrorPad(x, [[2, 1]], 'reflect'))(tf.ones([3]))
+      .arraySync();
+  assert.deepEqual((await inApp(scenario)).result, [1, 3, 2]);
+});
+
 test('a model reaches int8', async () => {
   function scenario(tf) {
     const dense = tf.layers.dense({ name: 'dense', units: 64, inputShape: [64] });
