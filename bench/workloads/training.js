@@ -118,19 +118,17 @@ export async function fineTune(images) {
   };
 }
 
-function stockNorm() {
-  const layer = layers.layerNormalization({ epsilon: 1e-5 });
-  return (x) => layer.apply(x);
-}
+const applying = (layer) => (x) => layer.apply(x);
+const stockNorm = () => applying(layers.layerNormalization({ epsilon: 1e-5 }));
+const stockDense = (_weight, _inputs, units) => applying(layers.dense({ units }));
 
 /** One step of Adam on two encoder blocks of width 64, with 32 sequences of 64 tokens. */
 export function transformerStep(hasStockNorm) {
   const shape = [batch, 64, 64];
   const seeded = seededWeights();
   const weight = (...dims) => tf.variable(seeded(...dims));
-  const blocks = [1, 2].map(() =>
-    encoderBlock(weight, 64, 4, hasStockNorm ? stockNorm : undefined),
-  );
+  const parts = { linear: stockDense, norm: hasStockNorm ? stockNorm : undefined };
+  const blocks = [1, 2].map(() => encoderBlock(weight, 64, 4, parts));
   const forward = (input) => blocks.reduce((x, block) => block(x), input);
   const tensorOf = (seed) => tf.tensor(noise(tf.util.sizeFromShape(shape), seed), shape);
   const batches = Array.from({ length: 16 }, (_, i) => [tensorOf(2 * i), tensorOf(2 * i + 1)]);

@@ -18,8 +18,8 @@ function layerNorm(weight, width) {
   };
 }
 
-function selfAttention(weight, width, heads) {
-  const [query, key, value, output] = Array.from({ length: 4 }, () => dense(weight, width, width));
+function selfAttention(weight, width, heads, linear) {
+  const [query, key, value, output] = Array.from({ length: 4 }, () => linear(weight, width, width));
   const depth = width / heads;
   const byHead = (x) => tf.transpose(tf.reshape(x, [x.shape[0], -1, heads, depth]), [0, 2, 1, 3]);
   return (x) => {
@@ -31,10 +31,10 @@ function selfAttention(weight, width, heads) {
 
 const gelu = (x) => tf.mul(tf.mul(x, 0.5), tf.add(tf.erf(tf.mul(x, Math.SQRT1_2)), 1));
 
-export function encoderBlock(weight, width, heads, norm = layerNorm) {
+export function encoderBlock(weight, width, heads, { norm = layerNorm, linear = dense } = {}) {
   const [attentionNorm, feedNorm] = [norm(weight, width), norm(weight, width)];
-  const attend = selfAttention(weight, width, heads);
-  const [expand, project] = [dense(weight, width, 4 * width), dense(weight, 4 * width, width)];
+  const attend = selfAttention(weight, width, heads, linear);
+  const [expand, project] = [linear(weight, width, 4 * width), linear(weight, 4 * width, width)];
   return (x) => {
     const attended = tf.add(x, attend(attentionNorm(x)));
     return tf.add(attended, project(gelu(expand(feedNorm(attended)))));
