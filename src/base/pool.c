@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "base/threads.h"
 
-enum { WAIT_CYCLES = 1 << 19, END_SHIFT = 16, PRIVATE_SHARE = MOST_THREADS };
+enum { WAIT_CYCLES = 1 << 19, END_SHIFT = 16 };
 
 /* The ranges of a thread that nobody has taken: the first, and above it the end. Its owner takes
  * from the front and the others from the back, so a thread tends to meet the same data in each
@@ -15,8 +15,7 @@ typedef struct {
   _Alignas(CACHE_LINE) atomic_uint bounds;
 } Share;
 
-/* Workers never look at the private share, which serves the jobs of one thread. */
-static Share shares[MOST_THREADS + 1];
+static Share shares[MOST_THREADS];
 static atomic_uint share_count;
 
 /* The counters have cache lines to themselves, as all threads write them. */
@@ -38,8 +37,8 @@ static size_t stage, stage_round;
 
 static void deal_ranges(size_t ranges, size_t thread) {
   unfinished_ranges = ranges;
-  if (present->threads == 1 || ranges == 1) {
-    shares[present->threads == 1 ? PRIVATE_SHARE : thread].bounds = ranges << END_SHIFT;
+  if (ranges == 1) {
+    shares[thread].bounds = ranges << END_SHIFT;
     return;
   }
   const size_t threads = present->threads;
@@ -122,7 +121,7 @@ static void suspend(void) {
   job->untaken_ranges = 0;
   memset(job->untaken_shares, 0, sizeof job->untaken_shares);
   for (uint32_t seen = threads_epoch(); unfinished_stages != 0; seen = threads_epoch()) {
-    for (size_t i = 0; i <= PRIVATE_SHARE; i++) {
+    for (size_t i = 0; i < job->threads; i++) {
       const unsigned bounds = atomic_exchange(&shares[i].bounds, 0);
       const size_t count = (bounds >> END_SHIFT) - (bounds & MOST_RANGES);
       if (count != 0) job->untaken_shares[i] = bounds;
@@ -140,20 +139,25 @@ static void make_present(PoolJob* job) {
   if (present == job) return;
   if (present != NULL) suspend();
   present = job;
-  if (job->threads > 1) share_count = job->threads;
+  share_count = job->threads;
   stage = job->end_stage - job->unfinished_stages;
   stage_round = job->round;
   if (job->unfinished_stages == 0) return;
   unfinished_stages = job->unfinished_stages;
   unfinished_ranges = job->untaken_ranges;
   /* The workers could end the stage and deal the next one before an empty share was written. */
-  for (size_t i = 0; i <= PRIVATE_SHARE; i++) {
+  for (size_t i = 0; i < job->threads; i++) {
     if (job->untaken_shares[i] != 0) shares[i].bounds = job->untaken_shares[i];
   }
-  if (job->threads > 1) threads_wake();
+  threads_wake();
 }
 
 void pool_release(PoolJob* job, size_t first_stage, size_t end_stage) {
+  if (job->threads == 1) {
+    job->end_stage = end_stage;
+    job->unfinished_stages += end_stage - first_stage;
+    return;
+  }
   make_present(job);
   memory_pages = __builtin_wasm_memory_size(0);
   if (first_stage != job->end_stage) stage = first_stage;
@@ -162,28 +166,54 @@ void pool_release(PoolJob* job, size_t first_stage, size_t end_stage) {
   if (count != 0 && atomic_fetch_add(&unfinished_stages, count) == 0) start_round(0);
 }
 
+static void spend(uint32_t* cycles, uint32_t spent) {
+  if (*cycles != UNLIMITED_CYCLES) *cycles -= spent < *cycles ? spent : *cycles;
+}
+
+/* One thread needs no atomics, which would cost a small step as much as its arithmetic. The job
+ * keeps its own place, as if it were always suspended. */
+static bool work_alone(PoolJob* job, uint32_t* cycles) {
+  while (job->unfinished_stages != 0) {
+    const size_t index = job->end_stage - job->unfinished_stages;
+    if (job->untaken_ranges == 0) {
+      job->next_range = 0;
+      job->untaken_ranges = job->count_ranges(job->context, index, job->round);
+    }
+    if (job->untaken_ranges == 0) {
+      job->unfinished_stages--;
+      job->round = 0;
+      continue;
+    }
+    if (*cycles == 0) return false;
+    spend(cycles, job->run_range(job->context, index, job->round, job->next_range++, 0));
+    job->round += --job->untaken_ranges == 0;
+  }
+  return true;
+}
+
 bool pool_work(PoolJob* job, uint32_t* cycles) {
+  if (job->threads == 1) return work_alone(job, cycles);
   make_present(job);
   for (uint32_t seen = threads_epoch(); unfinished_stages != 0; seen = threads_epoch()) {
     if (*cycles == 0) {
       /* A stage of one range was dealt without a word to the workers. */
-      if (job->threads > 1 && shares[0].bounds == 1U << END_SHIFT) threads_wake();
+      if (shares[0].bounds == 1U << END_SHIFT) threads_wake();
       return false;
     }
     size_t range = 0;
     uint32_t spent = WAIT_CYCLES;
-    if (job->threads == 1 ? take_from(&shares[PRIVATE_SHARE], true, &range) : take_any(0, &range)) {
+    if (take_any(0, &range)) {
       spent = run_range(range, 0);
     } else {
       threads_wait_briefly(seen);
     }
-    if (*cycles != UNLIMITED_CYCLES) *cycles -= spent < *cycles ? spent : *cycles;
+    spend(cycles, spent);
   }
   return true;
 }
 
 size_t pool_next_stage(const PoolJob* job) {
-  return job->end_stage - unfinished_stages;
+  return job->end_stage - (job == present ? unfinished_stages : job->unfinished_stages);
 }
 
 void pool_cancel(PoolJob* job) {
@@ -191,5 +221,5 @@ void pool_cancel(PoolJob* job) {
     if (unfinished_stages != 0) suspend();
     present = NULL;
   }
-  job->unfinished_stages = job->round = 0;
+  job->unfinished_stages = job->round = job->untaken_ranges = 0;
 }

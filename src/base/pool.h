@@ -3,7 +3,7 @@
  * is complete. A call about another job first suspends the present one, between two ranges.
  *
  * The thread that completes a stage starts the next, so the workers go on while the caller is away.
- * With one thread, the same code lets the caller pause between two ranges. */
+ * With one thread, the caller can pause between two ranges all the same. */
 #pragma once
 
 #include <stdbool.h>
@@ -26,7 +26,8 @@ typedef struct {
   /* The rest is the pool's, and starts as zeros. */
   size_t end_stage; /* Of those released. */
   /* While it is suspended: the stages left, the round, and its ranges that nobody has taken. */
-  uint32_t unfinished_stages, round, untaken_ranges, untaken_shares[MOST_THREADS + 1];
+  uint32_t unfinished_stages, round, untaken_ranges, untaken_shares[MOST_THREADS];
+  uint32_t next_range; /* With one thread. */
 } PoolJob;
 
 /* These are for the calling thread. */
@@ -38,7 +39,7 @@ void pool_release(PoolJob* job, size_t first_stage, size_t end_stage);
  * `*cycles` first, and leaves the rest to the workers. */
 bool pool_work(PoolJob* job, uint32_t* cycles);
 
-/* The first stage that is not complete, of the job that was worked on last. */
+/* The first stage that is not complete. */
 size_t pool_next_stage(const PoolJob* job);
 
 /* Drops the ranges that have not started, and waits for the others. The job may then be freed. */

@@ -1,6 +1,7 @@
 #include "runtime/cache.h"
 
 #include <string.h>
+#include <wasm_simd128.h>
 
 #include "base/memory.h"
 #include "base/sizes.h"
@@ -38,10 +39,15 @@ static CacheEntry** chain_of(TfxId owner, uint32_t hash) {
 /* An owner's chain is short, and needs no hash. */
 static uint32_t hash_of(CacheKey key) {
   if (key.owner != 0) return 0;
-  const uint32_t* words = key.data;
-  uint32_t hash = 0;
-  for (size_t i = 0; i < key.bytes / sizeof(uint32_t); i++) hash = hash * 33 + words[i];
-  return (hash * 0x9E3779B1U) >> 8;
+  /* A plan's key has twenty words for each op, and is looked up at every read. */
+  v128_t lanes = wasm_i32x4_const_splat(0);
+  for (size_t at = 0; at + sizeof lanes <= key.bytes; at += sizeof lanes) {
+    lanes = wasm_i32x4_add(wasm_i32x4_add(wasm_i32x4_shl(lanes, 5), lanes),
+                           wasm_v128_load((const char*)key.data + at));
+  }
+  uint32_t hash = key.bytes;
+  for (size_t lane = 0; lane < 4; lane++) hash = (hash + (uint32_t)lanes[lane]) * 0x9E3779B1U;
+  return hash >> 8;
 }
 
 static void unlist(CacheEntry* entry) {
@@ -91,9 +97,12 @@ static void shorten_chain(CacheEntry* entry) {
 
 static bool same_words(const void* a, const void* b, size_t bytes) {
   const uint32_t *left = a, *right = b;
-  uint32_t difference = 0;
-  for (size_t i = 0; i < bytes / sizeof(uint32_t); i++) difference |= left[i] ^ right[i];
-  return difference == 0;
+  const size_t count = bytes / sizeof(uint32_t);
+  v128_t difference = wasm_i32x4_const_splat(0);
+  size_t i = 0;
+  for (; i + 4 <= count; i += 4) difference |= wasm_v128_load(left + i) ^ wasm_v128_load(right + i);
+  while (i < count && left[i] == right[i]) i++;
+  return i == count && !wasm_v128_any_true(difference);
 }
 
 CacheEntry* cache_find(CacheKey key) {

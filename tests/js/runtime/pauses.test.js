@@ -126,6 +126,11 @@ const cases = {
     ([shape, window]) =>
       [1, 4].map((outputs) => tf.conv2d(x(...shape), x(...window, shape[3], outputs), 1, 'valid')),
   ],
+  // With the last two, the input's gradient would be a convolution of 10^14 products or more.
+  "conv2d's gradients": [
+    windows.slice(0, -2),
+    (shapes) => [1, 4].flatMap((outputs) => filters(tf.conv2d, outputs)(shapes)),
+  ],
   depthwiseConv2d: [windows, filters(tf.depthwiseConv2d, 1)],
   maxPool: [windows, pools(tf.maxPool)],
   avgPool: [windows, pools(tf.avgPool)],
