@@ -1,10 +1,9 @@
 #include "runtime/numbering.h"
 
-#include <string.h>
-
 #include "base/memory.h"
 #include "ir/record.h"
 #include "runtime/cache.h"
+#include "runtime/words.h"
 
 enum { MOST_UNMARKED_BYTES = 1024 };
 
@@ -43,7 +42,7 @@ static uint32_t slot_of(const QueuedOp* op, uint32_t value) {
 }
 
 static void number_op(const QueuedOp* op, int32_t* words, int32_t* slots) {
-  memcpy(words, op->words, op->word_count * sizeof *words);
+  copy_words(words, op->words, op->word_count);
   for (size_t value = 0; value < op->value_count; value++) slots[value] = 0;
   for (int32_t* at = words; at != words + op->word_count; at += 1 + *at) {
     int32_t* operand = at + 1 + RECORD_HEADER_WORDS;

@@ -1,9 +1,8 @@
 #include "runtime/queued_op.h"
 
-#include <string.h>
-
 #include "base/memory.h"
 #include "ir/record.h"
+#include "runtime/words.h"
 
 static uint64_t all_words;
 static bool some_job_changed;
@@ -15,7 +14,10 @@ static QueuedOp* new_op(uint32_t input_count, uint32_t output_count, size_t own_
   const uint64_t operand_count = (uint64_t)input_count + output_count;
   QueuedOp* op =
       memory_allocate(sizeof *op + operand_count * sizeof(Use) + own_words * sizeof(int32_t));
-  if (op != NULL) *op = (QueuedOp){.input_count = input_count, .output_count = output_count};
+  if (op == NULL) return NULL;
+  clear_struct(op, sizeof *op);
+  op->input_count = input_count;
+  op->output_count = output_count;
   return op;
 }
 
@@ -38,7 +40,7 @@ QueuedOp* op_from_record(const int32_t* words, size_t count, const Node* node) {
   op->value_count = op->input_count + op->output_count;
   int32_t* own = (int32_t*)(op->operands + op->value_count);
   own[0] = (int32_t)count;
-  memcpy(own + 1, words, count * sizeof *words);
+  copy_words(own + 1, words, count);
   for (uint32_t value = 0; value < op->value_count; value++) {
     const Operand* operand = &node->inputs[value];
     own[1 + record_id_index(words, operand)] = (int32_t)value;

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "kernels/finite.h"
 #include "runtime/cache.h"
+#include "runtime/words.h"
 
 static struct {
   Tensor* tensors; /* Tensor `id` is at index id - 1. */
@@ -29,7 +30,11 @@ Tensor* tensor_add(size_t bytes) {
     id = ++store.count;
   }
   Tensor* tensor = tensor_of(id);
-  *tensor = (Tensor){.id = id, .claims = 1, .largest_magnitude = -1, .bytes = bytes};
+  clear_struct(tensor, sizeof *tensor);
+  tensor->id = id;
+  tensor->claims = 1;
+  tensor->largest_magnitude = -1;
+  tensor->bytes = bytes;
   return tensor;
 }
 
@@ -75,7 +80,8 @@ static void destroy(Tensor* tensor) {
   const TfxId id = tensor->id;
   cache_remove_owned_by(id);
   values_free(tensor_swap_data(tensor, NULL), tensor->bytes);
-  *tensor = (Tensor){.next_free = store.first_free};
+  tensor->id = tensor->claims = 0;
+  tensor->next_free = store.first_free;
   store.first_free = id;
   store.free_count++;
 }
