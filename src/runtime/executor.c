@@ -11,6 +11,9 @@ enum {
   CYCLES_BETWEEN_LOOKS = 4 << 20,
   /* Below this, other work has too little to free for a failed job to wait for it. */
   LEAST_BYTES_TO_WAIT_FOR = 1 << 20,
+  /* So many calls of this size in one job are taken for the steps of a loop. */
+  LEAST_LOOP_STEPS = 3,
+  LEAST_STEP_RECORDS = 16,
 };
 
 static struct {
@@ -45,10 +48,43 @@ static void remove_job(Job* job) {
   memory_free(job);
 }
 
+/* Returns the op after the last of this op's call, and whether the call is as large as a step. */
+static QueuedOp* end_of_call(QueuedOp* op, bool* is_step) {
+  size_t records = 0;
+  for (const uint64_t call = op->call; op != NULL && op->call == call; op = op->later) {
+    records += op->record_count;
+  }
+  *is_step = records >= LEAST_STEP_RECORDS;
+  return op;
+}
+
+/* Gives each step of an unread loop, such as a training run, a job of its own. They then share one
+ * plan, where together they would need a new one for each length of the loop. */
+static void split_loop(Job* whole) {
+  size_t steps = 0;
+  bool is_step = false;
+  if (whole->ops.first->call == whole->ops.last->call) return;
+  for (QueuedOp* op = whole->ops.first; op != NULL; steps += is_step)
+    op = end_of_call(op, &is_step);
+  if (steps < LEAST_LOOP_STEPS) return;
+  Job* job = whole;
+  for (QueuedOp* op = end_of_call(whole->ops.first, &is_step); op != NULL;) {
+    const QueuedOp* end = end_of_call(op, &is_step);
+    Job* next = is_step ? add_job() : NULL;
+    if (next != NULL) job = next;
+    for (QueuedOp* later = NULL; op != end; op = later) {
+      later = op->later;
+      if (job != whole) op_move(op, &job->ops);
+    }
+  }
+}
+
 Job* executor_submit_oldest(bool may_cut_call) {
   if (may_cut_call ? queue_ops()->first == NULL : !queue_has_finished_call()) return NULL;
   Job* job = add_job();
-  if (job != NULL) queue_take_oldest(may_cut_call, &job->ops);
+  if (job == NULL) return NULL;
+  queue_take_oldest(may_cut_call, &job->ops);
+  split_loop(job);
   return job;
 }
 
@@ -94,6 +130,7 @@ Status executor_request(TfxId id) {
     Job* job = add_job();
     TRY_ALLOC(job);
     queue_take_for(tensor_of(id), &job->ops);
+    split_loop(job);
   }
   size_t open_requests = await_tensor(tensor_of(id));
   for (Job* job = job_of(tensor_of(id)); open_requests != 0; job = job->older) {

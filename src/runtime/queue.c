@@ -1,7 +1,7 @@
 #include "runtime/queue.h"
 
-/* Siblings are taken from the calls that begin within about 2,000 records. A long loop is thus cut
- * between its calls, into jobs that share a plan. */
+/* Siblings are taken from the calls that begin within about 2,000 records, so that a long loop does
+ * not go whole. */
 enum { SIBLING_WORDS = 40000 };
 
 static struct {

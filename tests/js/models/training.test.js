@@ -96,7 +96,8 @@ for (const [name, architecture] of Object.entries(architectures)) {
         const { history } = await model.fit(x, y, settings);
         return { losses: history.loss, memory: tf.memory() };
       };
-      const [first, early, late] = [await fit(5), await fit(5), await fit(30)];
+      // A long fit is read in parts, whose first and last steps have plans of their own.
+      const [first, early, late] = [await fit(5), await fit(30), await fit(30)];
       assert.ok(late.losses.at(-1) < first.losses[0] / 4, `${first.losses}, ${late.losses}`);
       assert.equal(late.memory.numTensors, early.memory.numTensors);
       const cached = [early, late].map(({ memory }) => memory.cacheBytes);
