@@ -31,13 +31,15 @@ typedef struct {
   size_t first_slab;
 } Round;
 
-bool long_sums_applies(const void* matmul) {
-  return is_float_matmul(matmul) && ((const Matmul*)matmul)->depth != 0;
+bool long_sums_applies(const void* problem) {
+  const Matmul* matmul = problem;
+  return is_float_matmul(matmul) && matmul->depth != 0;
 }
 
 /* It packs for each tile, and adds in float64. */
-uint64_t long_sums_cycles(const void* matmul, const Engine* engine) {
+uint64_t long_sums_cycles(const void* problem, const Engine* engine) {
   (void)engine;
+  const Matmul* matmul = problem;
   return packed_applies(matmul) ? NEVER_QUICKEST : microkernel_cycles(matmul) * 7 / 4;
 }
 

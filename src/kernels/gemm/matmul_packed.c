@@ -9,8 +9,9 @@ typedef struct {
   ThreadBuffer transposed;
 } Job;
 
-bool packed_applies(const void* matmul) {
-  return is_float_matmul(matmul) && ((const Matmul*)matmul)->depth <= LONGEST_SUM;
+bool packed_applies(const void* problem) {
+  const Matmul* matmul = problem;
+  return is_float_matmul(matmul) && matmul->depth <= LONGEST_SUM;
 }
 
 /* The packing doubles the memory of the weights. Where room is short, that counts as doubling the
