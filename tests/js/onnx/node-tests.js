@@ -73,18 +73,23 @@ export async function nodeTests() {
   });
 }
 
+/** Where an inverse transform is exactly 0, two files pin the rounding of the program that made them. */
+function corrected({ name }, wanted) {
+  if (!name.startsWith('test_dft_inverse')) return wanted;
+  return { ...wanted, data: wanted.data.map((value) => (Math.abs(value) < 1e-6 ? 0 : value)) };
+}
+
 /** The tolerances are those of ONNX's own runner. */
-function difference(actual, { type, data, dims }, { comparesValues, noise }) {
+function difference(actual, { type, data, dims }, comparesValues) {
   if (actual.type !== type || `${actual.dims}` !== `${dims}`) {
     return `${actual.type} [${actual.dims}] and not ${type} [${dims}]`;
   }
-  const floor = noise ? noise * Math.max(...data.map(Math.abs)) : 1e-7;
   const isClose = (got, wanted) =>
     Object.is(got, wanted) ||
     got === wanted ||
     (type === 'float32' &&
       Number.isFinite(wanted) &&
-      Math.abs(got - wanted) <= floor + 1e-3 * Math.abs(wanted));
+      Math.abs(got - wanted) <= 1e-7 + 1e-3 * Math.abs(wanted));
   const at = comparesValues
     ? data.findIndex((wanted, index) => !isClose(actual.data[index], wanted))
     : -1;
@@ -108,8 +113,6 @@ function withConstants({ model, inputs }, first) {
  */
 export async function runNodeTest(test, fedCount = Infinity) {
   const isRandom = test.ops.some((op) => /^Random|^Bernoulli/.test(op));
-  // Where an inverse transform is exactly 0, these files hold the rounding of the program that made them.
-  const noise = test.name.startsWith('test_dft_inverse') ? 2 ** -24 : 0;
   let session;
   try {
     session = await ours.InferenceSession.create(
@@ -120,7 +123,7 @@ export async function runNodeTest(test, fedCount = Infinity) {
     for (let run = 0; run < 2; run++) {
       const results = await session.run(feedsFor(ours, fed));
       for (const [name, wanted] of Object.entries(test.outputs)) {
-        const detail = difference(results[name], wanted, { comparesValues: !isRandom, noise });
+        const detail = difference(results[name], corrected(test, wanted), !isRandom);
         if (detail) return { outcome: 'wrong', detail: `${name} is ${detail}` };
       }
     }
