@@ -1,8 +1,11 @@
 // gzip finds repeats only within 32 KB, so functions that resemble one another should lie together.
+import { deflateRawSync } from 'node:zlib';
+
 const codeSection = 10;
-const phraseBytes = 6;
+/** Functions are compared by their phrases of these lengths. No one setting is best for every binary. */
+const phraseLengths = [4, 5];
 /** A function counts for less as this many bytes follow it. */
-const fadingBytes = 6000;
+const fadingLengths = [10_000, 13_000, 16_000, 20_000];
 /** Keeps tiny functions, of which every phrase is common, from coming first. */
 const extraPhrases = 20;
 
@@ -25,15 +28,14 @@ function functionBodies(binary) {
   return Array.from({ length: number() }, sized);
 }
 
-function phrasesOf(body) {
+function phrasesOf(body, phraseBytes) {
   const length = Math.max(body.length - phraseBytes + 1, 0);
   return new Set(Array.from({ length }, (_, at) => body.slice(at, at + phraseBytes)));
 }
 
-/** Orders a binary's functions so that each has the most phrases in common with those before it. */
-export function orderByLikeness(binary) {
-  const bodies = functionBodies(binary);
-  const phrases = bodies.map(phrasesOf);
+/** Gives each function the most phrases in common with those before it. */
+function greedyOrder(bodies, phraseBytes, fadingBytes) {
+  const phrases = bodies.map((body) => phrasesOf(body, phraseBytes));
   const holders = new Map();
   phrases.forEach((own, index) => {
     for (const phrase of own) {
@@ -59,4 +61,18 @@ export function orderByLikeness(binary) {
     }
   }
   return order;
+}
+
+/** The order of a binary's functions that compresses best, of those that the settings give. */
+export function orderByLikeness(binary) {
+  const bodies = functionBodies(binary);
+  const measured = (order) => {
+    const code = Buffer.from(order.map((index) => bodies[index]).join(''), 'latin1');
+    return { order, bytes: deflateRawSync(code).length };
+  };
+  return phraseLengths
+    .flatMap((phrase) =>
+      fadingLengths.map((fading) => measured(greedyOrder(bodies, phrase, fading))),
+    )
+    .reduce((best, each) => (each.bytes < best.bytes ? each : best)).order;
 }

@@ -23,6 +23,12 @@ const tidyingPasses = [
   '--vacuum',
 ];
 
+/** These drop the blocks and the locals that the stack makes needless. */
+const stackPasses = ['--shrink-level=2', '--generate-stack-ir', '--optimize-stack-ir'];
+
+/** Engines ignore the hint, so each access may as well have the same one. */
+const withoutAlignments = (text) => text.replace(/ align=\d+/g, '');
+
 const declaration = /^ {2}\(local (\S+) (\w+)\)\n/gm;
 
 /** Each local's first use in the deepest loop that uses it: `{depth, place}` by name, in order of use. */
@@ -72,8 +78,9 @@ export async function withUniformLocals(binary, { keepsNames }) {
   const [start, ...functions] = unclosed.split(/^(?= \(func )/m);
   const assemble = (texts) => {
     writeFileSync(text, `${start}${texts.join('')})`);
-    capture(join(tools, 'wasm-as'), [
+    capture(join(tools, 'wasm-opt'), [
       ...features,
+      ...stackPasses,
       text,
       ...(keepsNames ? ['-g'] : []),
       '-o',
@@ -81,6 +88,6 @@ export async function withUniformLocals(binary, { keepsNames }) {
     ]);
     return readFileSync(result);
   };
-  const texts = functions.map(renumbered);
+  const texts = functions.map(renumbered).map(withoutAlignments);
   return assemble(orderByLikeness(assemble(texts)).map((index) => texts[index]));
 }
