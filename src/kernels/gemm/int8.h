@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/gemm/packing.h"
-#include "kernels/simd.h"
+#include "kernels/registers.h"
 #include "kernels/step.h"
 
 enum {
@@ -87,6 +87,9 @@ ALWAYS_INLINE v128_t rounded(v128_t x, v128_t factor, v128_t offset) {
   return wasm_i32x4_sub(wasm_f32x4_add(wasm_f32x4_mul(x, factor), wasm_f32x4_splat(ROUNDER)),
                         offset);
 }
+
+/* The same as in_register, for any pointer. */
+#define HELD(pointer) ((__typeof__(pointer))in_register((const void*)(pointer)))
 
 /* Adds LANE_TERMS products to each lane. `small` has 7 bits, or is within the input range. */
 ALWAYS_INLINE v128_t add_products(v128_t sums, v128_t any, v128_t small) {

@@ -11,9 +11,6 @@ typedef struct {
   v128_t sums[MOST_STREAMS][WIDE_INT8_MR];
 } Registers;
 
-/* The same as in_register, for any pointer. */
-#define HELD(pointer) ((__typeof__(pointer))in_register((const void*)(pointer)))
-
 #ifdef __wasm_relaxed_simd__
 
 ALWAYS_INLINE v128_t load_weights(const int8_t* weights) {
@@ -164,7 +161,7 @@ static const Int8Kernels int8_wide = {
 
 /* Whether the engine takes the 7-bit operand as this byte's value. It may choose what a byte with
  * its top bit set means, but has to keep to its choice. */
-static bool multiplies_exactly(int32_t input) {
+__attribute__((noinline)) static bool multiplies_exactly(int32_t input) {
   const volatile int8_t weight = INT8_MIN, byte = (int8_t)input;
   const v128_t sums =
       add_products(wasm_i32x4_splat(0), wasm_i8x16_splat(weight), wasm_i8x16_splat(byte));

@@ -7,7 +7,6 @@
 #include "kernels/gemm/quantized.h"
 
 #include "kernels/kernels.h"
-#include "kernels/registers.h"
 
 enum { PRODUCTS_PER_CYCLE = 8 * LANE_TERMS / 2, WEIGHTS_PER_CYCLE = 4, MOST_ITEM_ROWS = 128 };
 
