@@ -25,6 +25,7 @@ const suites = {
   litert: 'beside LiteRT.js in Chromium',
   onnx: 'beside onnxruntime-web in Chromium',
   'onnx-files': '.onnx files beside onnxruntime-web and onnxruntime-node, in Node and Chromium',
+  'onnx-quantized': '.onnx files in 8 and 4 bits beside onnxruntime-web, on one thread and two',
   text: 'text models, plainly, under jit and in int8, beside onnxruntime-web',
   wide: "models and encoders with V8's flag for 256-bit vectors, beside the same without it",
   weights: 'models of up to 1 GB, and products in 8 bits',

@@ -14,6 +14,7 @@ static const struct {
     {"matmul", sweep_matmul, 300},
     {"large_matmul", sweep_large_matmul, 48},
     {"int8", sweep_int8, 200},
+    {"quantized", sweep_quantized, 200},
     {"pools", sweep_pools, 300},
     {"argmax_pool", sweep_argmax_pool, 300},
     {"space_batch", sweep_space_batch, 300},

@@ -1,5 +1,6 @@
 // A seeded encoder as an exporter writes it for ONNX, where layer norm and GELU are operators.
 import { encoderShape, normEpsilon, writeEncoder } from '../../common/models/encoders.js';
+import { fourBitProducts } from '../../common/onnx/four-bits.js';
 import { float, OnnxGraph } from '../../common/onnx/graph.js';
 import { dynamicInt8Products } from './quantize.js';
 
@@ -37,10 +38,12 @@ function exported(graph, { width, heads }, multiply) {
   };
 }
 
-/** Returns the bytes of a .onnx file. `precision` is 'float32' or 'int8'. */
+/** Returns the bytes of a .onnx file. `precision` is 'float32', 'int8' or 'int4'. */
 export function encoderToOnnx(sizes, precision) {
   const graph = new OnnxGraph();
-  const multiply = (precision === 'int8' ? dynamicInt8Products : floatProducts)(graph);
+  const multiply = { float32: floatProducts, int8: dynamicInt8Products, int4: fourBitProducts }[
+    precision
+  ](graph);
   const input = graph.input(encoderShape(sizes));
   return graph.serialize(writeEncoder(sizes, exported(graph, sizes, multiply), input));
 }

@@ -52,3 +52,9 @@ export function assertOutputsAgree(actual, expected, tolerance = 1e-3) {
     if (at >= 0) throw new Error(`${name}[${at}] is ${got.data[at]}, not ${data[at]}`);
   }
 }
+
+/** The length of the difference, over the length of the expected values. */
+export function relativeDistance(actual, expected) {
+  const lengthOf = (valueAt) => Math.sqrt(expected.reduce((sum, _, i) => sum + valueAt(i) ** 2, 0));
+  return lengthOf((i) => actual[i] - expected[i]) / lengthOf((i) => expected[i]);
+}

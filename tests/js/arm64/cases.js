@@ -1,9 +1,12 @@
 // Seeded work whose results must not depend on the processor. A case is a name and a function that
 // returns tensors. Relaxed SIMD may treat NaN, signed zeros and numbers out of range differently on
 // each processor, so many inputs hold those.
+import { loadOnnxModel } from 'tfjs-backend-xnnpack/onnx';
+import { OnnxGraph } from '../../../common/onnx/graph.js';
 import { runKernel, tf } from '../support/backend.js';
 import { toTensor } from '../support/differential.js';
 import { marked } from '../support/int8.js';
+import { productsOfEachKind } from '../support/quantized-graphs.js';
 import { Random } from '../support/random.js';
 import { acceptedDtypes, callSample, sampledKernels } from '../support/samples.js';
 
@@ -105,6 +108,20 @@ const int8Products = [1, 2, 7, 29].flatMap((rows) =>
   ]),
 );
 
+const graph = new OnnxGraph();
+const quantized = await loadOnnxModel(
+  graph.serialize(...productsOfEachKind(graph, new Random(2), graph.input(['rows', 131]), 131, 50)),
+);
+
+/** Some x86 processors round inputs to 7 bits, so each row holds whole numbers that span 127. */
+const quantizedProducts = [1, 2, 7, 29].map((rows) => [
+  `${rows} rows by weights in 8 and 4 bits`,
+  () => {
+    const valueAt = (_, at) => [-40, 87][at % 131] ?? random.int(-40, 87);
+    return quantized.predict(tf.tensor(Array.from({ length: rows * 131 }, valueAt), [rows, 131]));
+  },
+]);
+
 const image = () => withSpecials(2, 17, 19, 11);
 const gradients = (operate, ...inputs) => tf.grads(operate)(inputs);
 
@@ -159,4 +176,5 @@ export const cases = [
   ...products,
   ...others,
   ...int8Products,
+  ...quantizedProducts,
 ];
