@@ -79,7 +79,7 @@ ALWAYS_INLINE void quantize_block(const float* from, InputBlock* to) {
     if (i % 2 == 1) x[i / 2] = wasm_i16x8_narrow_i32x4(x[i - 1], x[i]);
   }
   UNROLL
-  for (size_t i = 0; i < sizeof to->values / sizeof *x; i++) {
+  for (size_t i = 0; i < INT4_BLOCK / (LANES * LANE_TERMS); i++) {
 #ifdef __wasm_relaxed_simd__
     const v128_t bytes = wasm_i8x16_narrow_i16x8(x[2 * i], x[2 * i + 1]);
     x[i] = wasm_i8x16_shuffle(bytes, bytes, 0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15);
