@@ -35,8 +35,11 @@ target_link_libraries(runtime PUBLIC xnnpack)
 # listed rely on the compiler to inline or vectorise, and take up to 1.5× as long with -Os.
 if(NOT TFX_TESTS)
   target_compile_options(runtime PRIVATE -Os)
-  # These make plans, which are cached, and so seldom run.
-  file(GLOB_RECURSE seldom_run src/planner/*.c)
+  # These make plans, which are cached, or have only plain loops that few models reach.
+  file(GLOB_RECURSE seldom_run src/planner/*.c src/kernels/indexing/ragged.c
+       src/kernels/indexing/sparse.c src/kernels/indexing/unique.c src/kernels/conv/border.c
+       src/kernels/conv/conv.c src/kernels/conv/input_gradient.c src/kernels/gemm/microkernels.c
+       src/kernels/paths.c src/kernels/step.c)
   set_source_files_properties(${seldom_run} PROPERTIES COMPILE_OPTIONS -Oz)
   file(GLOB tuned_by_compiler src/kernels/elementwise/*.c src/kernels/conv/filter_gradient.c
        src/kernels/images/warp.c src/kernels/reductions/scan.c src/kernels/indexing/indexing.c)

@@ -259,32 +259,28 @@ ALWAYS_INLINE bool transform_output_rows(const Transforms* transforms, Shape sha
     return transform_##output(transforms, shape, false, from, stride, *to, rows, columns, out);  \
   }
 
-/* Only for 3x3 filters, as the products of larger ones leave their transforms little of the time.
- * Channels that fill no pairs of vectors take the narrow output. */
-#define DEFINE_WIDE_TRANSFORMS(input, output)                                                   \
-  DEFINE_INPUT(wide_##input, input, 6, PAIRED)                                                  \
-  static bool wide_##output(const Transforms* transforms, const float* from, size_t stride,     \
-                            const TileOutput* to, size_t rows, size_t columns, float* out) {    \
-    if (to->channels % (PAIRED * LANES) != 0) {                                                 \
-      return output##_6(transforms, from, stride, to, rows, columns, out);                      \
-    }                                                                                           \
-    const Shape shape = {6, PAIRED};                                                            \
-    return transform_##output(transforms, shape, false, from, stride, *to, rows, columns, out); \
-  }
-
 DEFINE_TRANSFORMS(input, output, columns, 6)
 DEFINE_TRANSFORMS(input, output, columns, 8)
 DEFINE_TRANSFORMS(input_rows, output_rows, rows, 6)
 DEFINE_TRANSFORMS(input_rows, output_rows, rows, 8)
-DEFINE_WIDE_TRANSFORMS(input, output)
-DEFINE_WIDE_TRANSFORMS(input_rows, output_rows)
+
+/* Only the commonest form is worth the bytes of a wide one. */
+DEFINE_INPUT(wide_input, input, 6, PAIRED)
+
+static bool wide_output(const Transforms* transforms, const float* from, size_t stride,
+                        const TileOutput* to, size_t rows, size_t columns, float* out) {
+  if (to->channels % (PAIRED * LANES) != 0) {
+    return output_6(transforms, from, stride, to, rows, columns, out);
+  }
+  return transform_output(transforms, (Shape){6, PAIRED}, false, from, stride, *to, rows, columns,
+                          out);
+}
 
 TransformLoops choose_transform_loops(StepBuilder* step, const Transforms* transforms,
                                       bool rows_only) {
   static const TransformLoops small[] = {{input_6, output_6}, {input_rows_6, output_rows_6}};
   static const TransformLoops large[] = {{input_8, output_8}, {input_rows_8, output_rows_8}};
-  static const TransformLoops wide[] = {{wide_input, wide_output},
-                                        {wide_input_rows, wide_output_rows}};
   if (transforms->points == MOST_POINTS) return large[rows_only];
-  return (HAS_WIDE_LOOPS && take_wide(step) ? wide : small)[rows_only];
+  const bool is_wide = HAS_WIDE_LOOPS && !rows_only && take_wide(step);
+  return is_wide ? (TransformLoops){wide_input, wide_output} : small[rows_only];
 }

@@ -149,7 +149,7 @@ typedef void PixelKernel(const DepthwiseRow* row, const Span* first, size_t span
   ALL_SPANS(X, 3, 2) ALL_SPANS(X, 5, 2) ALL_SPANS(X, 0, 2)
 #define WIDE_SPANS(X, ...) X(__VA_ARGS__, 4) X(__VA_ARGS__, 7) X(__VA_ARGS__, 8)
 #define WIDE_KERNELS(X) \
-  WIDE_SPANS(X, 0, 1) WIDE_SPANS(X, 3, 1) WIDE_SPANS(X, 5, 1) WIDE_SPANS(X, 3, 2)
+  WIDE_SPANS(X, 3, 1) WIDE_SPANS(X, 5, 1) WIDE_SPANS(X, 3, 2)
 // clang-format on
 
 PIXEL_KERNELS(KERNEL)
@@ -158,7 +158,7 @@ WIDE_KERNELS(WIDE_KERNEL)
 static PixelKernel* const pixel_kernels[] = {PIXEL_KERNELS(NAME)};
 static PixelKernel* const wide_kernels[] = {WIDE_KERNELS(WIDE_NAME)};
 
-/* The kinds of window, in the order of their kernels. The wide ones are for the second to the
+/* The kinds of window, in the order of their kernels. The wide ones are for the third to the
  * fifth. */
 enum {
   ANY_WINDOW,
@@ -192,7 +192,7 @@ void choose_spans(StepBuilder* step, DepthwiseRow* row) {
       shares_inputs ? kind_that_shares_inputs(width) : ANY_WINDOW;
   row->spacing = shares_inputs ? width->dilation : 1;
   row->most_pixels = step->engine->large_tiles ? MOST_PIXELS : MOST_PIXELS_OF_SMALL_TILE;
-  const bool can_be_wide = kind >= ANY_WIDTH && kind <= THREE_BY_TWOS &&
+  const bool can_be_wide = kind >= THREE_WIDE && kind <= THREE_BY_TWOS &&
                            row->channels >= PAIRED * LANES &&
                            (size_t)width->out >= SHORT_WIDE_SPAN * row->spacing;
   row->lanes = can_be_wide && take_wide(step) ? PAIRED * LANES : LANES;
@@ -240,7 +240,7 @@ ALWAYS_INLINE void compute_spans(const DepthwiseRow* row, const DepthwiseRow* sp
 
 static PixelKernel* wide_kernel(const DepthwiseRow* row, size_t count) {
   const size_t length = count == SHORT_WIDE_SPAN ? 0 : count - ODD_WIDE_SPAN + 1;
-  return wide_kernels[(row->window_kind - ANY_WIDTH) * WIDE_SPANS_PER_WINDOW + length];
+  return wide_kernels[(row->window_kind - THREE_WIDE) * WIDE_SPANS_PER_WINDOW + length];
 }
 
 /* The same in wide spans, of which there is room for at least one. */
