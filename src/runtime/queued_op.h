@@ -46,7 +46,7 @@ struct QueuedOp {
 /* Both return an op that is in no list yet, or NULL if memory runs out. They claim a new tensor for
  * each output. The first takes a checked record, whose operands' slots are tensor ids. */
 QueuedOp* op_from_record(const int32_t* words, size_t count, const Node* node);
-QueuedOp* op_from_program(TfxId program, const TfxId* inputs);
+QueuedOp* op_from_program(TfxId id, const TfxId* inputs);
 
 static inline Tensor* op_input(const QueuedOp* op, size_t index) {
   return tensor_of(op->operands[index].tensor);
