@@ -23,7 +23,7 @@ NAIVE static double weight_at(const Matrix* matrix, int32_t term, int32_t column
   if (shape->kind == WEIGHT_KIND_INT4) {
     value = matrix->bytes[at / 2] >> at % 2 * 4 & 15, middle = 8;
   } else if (matrix->source.is_signed) {
-    value = (int8_t)matrix->bytes[at], middle = 0;
+    value = (matrix->bytes[at] ^ 128) - 128, middle = 0;
   } else {
     value = matrix->bytes[at], middle = 128;
   }

@@ -1,11 +1,12 @@
 // Quantised ops and groups beside onnxruntime-web, on drawn sizes and weights.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { encodeModel, float, OnnxGraph } from '../../../common/onnx/graph.js';
+import { BoolArray, encodeModel, float, OnnxGraph } from '../../../common/onnx/graph.js';
 import { ourRuntime, ours, runModel } from '../../../common/onnx/runtimes.js';
 import { relativeDistance } from '../../../common/onnx/tensors.js';
 import {
   bytesOf,
+  bytesProduct,
   drawBytes,
   dynamicGroup,
   nBitsProduct,
@@ -13,7 +14,7 @@ import {
   scalesOf,
 } from '../support/quantized-graphs.js';
 import { Random, sizeOf } from '../support/random.js';
-import { assertAgrees, flag, floats, int64s, onOracle } from './oracle.js';
+import { assertAgrees, floats, int64s, onOracle } from './oracle.js';
 
 const tensorBytes = 0;
 const [uint4, int4] = [21, 22];
@@ -27,6 +28,13 @@ function forSeeds(title, count, check) {
       });
     }
   });
+}
+
+async function bytesHeldBy(model) {
+  const session = await ours.InferenceSession.create(model);
+  const bytes = (await ourRuntime()).statistic(tensorBytes);
+  await session.release();
+  return bytes;
 }
 
 const first = ([outputs]) => Object.values(outputs)[0].data;
@@ -64,6 +72,25 @@ forSeeds('a dynamically quantised product is as near as the oracle', 24, (graph,
     [x]: feed,
   });
 });
+
+forSeeds(
+  "a last layer that dequantises a decoder's embeddings stays in 8 bits",
+  4,
+  async (graph, random) => {
+    const [depth, words] = [random.int(64, 100), 2000];
+    const x = graph.input([1, depth]);
+    const hidden = bytesProduct(graph, random, x, depth, depth, Int8Array);
+    const table = random.chance()
+      ? graph.op('Transpose', [bytesOf(graph, random, Uint8Array, [words, depth])])
+      : bytesOf(graph, random, Uint8Array, [depth, words]);
+    const parts = [table, scalesOf(graph, random, []), bytesOf(graph, random, Uint8Array, [])];
+    const model = graph.serialize(
+      graph.op('MatMul', [hidden, graph.op('DequantizeLinear', parts)]),
+    );
+    await assertAgrees(model, [{ [x]: floats(random, [1, depth]) }], 0.02);
+    assert.ok((await bytesHeldBy(model)) < 1.5 * words * depth);
+  },
+);
 
 function drawConvolution(random) {
   const [group, rank] = [random.int(1, 3), random.int(1, 2)];
@@ -218,7 +245,7 @@ forSeeds('the QLinear ops give the same bytes', 6, (graph, random) => {
 
 test('weights stay in their bits, and both branches of a merged model share them', async () => {
   const [graph, random, size] = [new OnnxGraph(), new Random(1), 512];
-  const [x, condition] = [graph.input([1, size]), graph.input([], flag(true).data.constructor)];
+  const [x, condition] = [graph.input([1, size]), graph.input([], BoolArray)];
   const parts = [bytesOf(graph, random, Int8Array, [size, size]), graph.scalar(0.01)];
   const branch = (prefix) => {
     const inner = new OnnxGraph({ prefix });
@@ -230,15 +257,12 @@ test('weights stay in their bits, and both branches of a merged model share them
     nBitsProduct(graph, random, x, size, size),
     [graph.op('Gather', [bytesOf(graph, random, Uint8Array, [size, size]), indices]), Uint8Array],
   );
-  const runtime = await ourRuntime();
-  const session = await ours.InferenceSession.create(model);
-  const bitsHeld = (8 * runtime.statistic(tensorBytes)) / size ** 2;
-  await session.release();
+  const bitsHeld = (8 * (await bytesHeldBy(model))) / size ** 2;
   assert.ok(
     bitsHeld > 20 && bitsHeld < 8 + 5 + 8 + 0.5,
     `it holds ${bitsHeld} bits for three weights`,
   );
-  assert.equal(runtime.statistic(tensorBytes), 0);
+  assert.equal((await ourRuntime()).statistic(tensorBytes), 0);
 });
 
 test('an input of the wrong depth and weights of the wrong size are named', async () => {
