@@ -26,6 +26,7 @@ const suites = {
   onnx: 'beside onnxruntime-web in Chromium',
   'onnx-files': '.onnx files beside onnxruntime-web and onnxruntime-node, in Node and Chromium',
   'onnx-quantized': '.onnx files in 8 and 4 bits beside onnxruntime-web, on one thread and two',
+  generate: "a decoder's token in float32, 8 and 4 bits, beside onnxruntime-web",
   text: 'text models, plainly, under jit and in int8, beside onnxruntime-web',
   wide: "models and encoders with V8's flag for 256-bit vectors, beside the same without it",
   weights: 'models of up to 1 GB, and products in 8 bits',
@@ -43,7 +44,7 @@ ${Object.entries(suites)
   NAME                     keep the rows whose name contains it
   --quick                  fewer and shorter rounds
   --best                   report the fastest run instead of the median, for a noisy machine
-  --threads 1,2            the thread counts of \`against\`, \`jit\`, \`waits\`, \`litert\`, \`onnx\`, \`onnx-files\` and \`text\`
+  --threads 1,2            the thread counts of \`against\`, \`jit\`, \`waits\`, \`litert\`, \`onnx\`, \`onnx-files\`, \`generate\` and \`text\`
   --engine NAME            keep those of \`engines\`, \`waits\` and \`onnx-files\` whose name contains it (repeatable)
   --on NAME                keep the models and layers of \`paths\` whose name contains it (repeatable)
 
@@ -129,7 +130,7 @@ await main(async () => {
     filters: positionals.map((name) => name.toLowerCase()),
     selectWorkloads: selector(options.on),
     selectEngines: selector(options.engine),
-    threadCounts: (options.threads ?? (suite === 'onnx-files' ? '1' : '1,2'))
+    threadCounts: (options.threads ?? (['onnx-files', 'generate'].includes(suite) ? '1' : '1,2'))
       .split(',')
       .map((text) => count('--threads', text)),
     usesJit: options.jit,

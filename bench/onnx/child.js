@@ -1,5 +1,6 @@
-// The process of one entrant of `onnx-files`. Unlike ../runner/child.js, it loads no TensorFlow.js.
+// The process of one entrant of a suite of .onnx files. Unlike ../runner/child.js, it loads no TensorFlow.js.
 import { existsSync, readFileSync } from 'node:fs';
+import { enterDecoder } from './decoder-entrant.js';
 import { enterFile } from './entrant.js';
 
 /** Linux starts a child's `maxRSS` at its parent's size, and this figure at zero. */
@@ -15,7 +16,7 @@ let entrant;
 const commands = {
   async start({ contender, workload }) {
     const importRuntime = () => import(contender.module).then((ort) => ort.default ?? ort);
-    entrant = await enterFile(importRuntime, workload);
+    entrant = await (workload.file ? enterFile : enterDecoder)(importRuntime, workload);
   },
   round: (ms) => entrant.round(ms),
   finish: () => ({ peakBytes: peakBytes(), ...entrant.finish() }),

@@ -26,7 +26,7 @@ function isDynamic({ operator, subgraphs }: Node): boolean {
   return operator.lower === undefined || !subgraphs.every(isWhole);
 }
 
-function settingsOf(node: Node): Edge[] {
+export function settingsOf(node: Node): Edge[] {
   const own = (node.operator.settings ?? []).map((place) => node.inputs[place]).filter(isEdge);
   if (node.subgraphs.length === 0 || isDynamic(node)) return own;
   return [
@@ -66,7 +66,7 @@ function divide(graph: Graph, outputs: readonly Edge[]): Segment[] {
   return segments;
 }
 
-function segment(
+export function segment(
   isDynamic: boolean,
   nodes: readonly Node[],
   read: readonly Edge[],

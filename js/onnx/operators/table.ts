@@ -3,6 +3,7 @@ import { activationOperators } from './activations.js';
 import { attentionOperators } from './attention.js';
 import { controlFlowOperators } from './control-flow.js';
 import { convolutionOperators } from './convolutions.js';
+import { decoderOperators } from './decoders.js';
 import { generatorOperators } from './generators.js';
 import { indexingOperators } from './indexing.js';
 import { layoutOperators } from './layout.js';
@@ -50,6 +51,7 @@ export const domains: Record<string, Operators> = {
     ...signalOperators,
   },
   'com.microsoft': {
+    ...decoderOperators,
     ...microsoftOperators,
     ...microsoftQuantizationOperators,
     ...quantizedWeightOperators,

@@ -1,4 +1,4 @@
-import { Fn, type Op } from '../../generated/ops.js';
+import { Fn, Op } from '../../generated/ops.js';
 import type { DataType, Operand, TensorSpec } from '../../ops/index.js';
 import * as ops from '../../ops/index.js';
 import type { NumericType, TypedArray } from '../../runtime/tensor.js';
@@ -27,6 +27,8 @@ export const tooWide = 'an int64 does not fit 32 bits, which is how this runtime
 export class Lowering extends TransposeSinker {
   readonly values = new Map<Edge, Value>();
   readonly checks: Check[] = [];
+  /** By the data id of each concatenation, its first part. */
+  readonly firstParts = new Map<object, { part: Operand; axis: number; shape: number[] }>();
   protected node!: Node;
   /** At most what the constants that the lowering itself has made will take in the program. */
   madeBytes = 0;
@@ -47,6 +49,12 @@ export class Lowering extends TransposeSinker {
     }
     const outputs = super.runMany(op, inputs, specs, params);
     if (this.isConstant(outputs[0])) this.madeBytes += 4 * ops.sizeOf(outputs[0].shape);
+    if (op === Op.concat && params)
+      this.firstParts.set(outputs[0].dataId, {
+        part: inputs[0],
+        axis: params[0],
+        shape: specs[0].shape,
+      });
     return outputs;
   }
 
@@ -73,7 +81,7 @@ export class Lowering extends TransposeSinker {
   valueFor(tensor: Constant): Value {
     const known = this.tensors.get(tensor);
     if (known !== undefined) return known;
-    const { id, shape, type, isSaturated, hasFourBits, stored, host } = tensor;
+    const { id, shape, type, isSaturated, hasFourBits, stored, host, feed, base } = tensor;
     const dtype = dtypeOf(type);
     const dataIdOf = () => {
       const values = host ?? stored?.decode().values;
@@ -93,6 +101,8 @@ export class Lowering extends TransposeSinker {
       isSaturated,
       hasFourBits,
       stored,
+      feed,
+      base,
       get dataId() {
         dataId ??= dataIdOf();
         return dataId;
@@ -272,7 +282,9 @@ export class Lowering extends TransposeSinker {
       const { dataId, shape, dtype } = result;
       const type = dtype === 'int32' ? (result.type ?? integerType) : (dtype as 'float32' | 'bool');
       const isSaturated = type === 'int64' && (passesSaturated || result.isSaturated === true);
-      const value = { dataId, shape, dtype, type, isSaturated };
+      // A branch's result is handed on as it is.
+      const base = this.node.subgraphs.length > 0 ? (result as Value).base : undefined;
+      const value = { dataId, shape, dtype, type, isSaturated, base };
       this.values.set(edge, value);
       return value;
     });

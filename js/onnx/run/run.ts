@@ -4,9 +4,13 @@ import type { Runtime } from '../../runtime/runtime.js';
 import type { Edge, Graph } from '../graph/graph.js';
 import { givenEdges, type Segment, segmentsOf } from '../graph/segments.js';
 import { dtypeOf } from '../types.js';
+import type { Piece } from './pieces.js';
 import type { ProgramCache } from './programs.js';
 import { Stepping } from './stepping.js';
 import { releaseAll, type Tensor, type Work } from './values.js';
+
+const tensorAt = (tensors: Map<Edge, Tensor>, edge: Edge): Tensor =>
+  edge.constant ?? (tensors.get(edge) as Tensor);
 
 export class Run {
   /** Each is a count of faults, which may still be pending. */
@@ -21,22 +25,12 @@ export class Run {
   *graph(graph: Graph, given: readonly Tensor[], outputs = graph.outputs): Work<Tensor[]> {
     const { runtime } = this;
     const tensors = new Map(givenEdges(graph).map((edge, index) => [edge, given[index]]));
-    const tensorAt = (edge: Edge) => edge.constant ?? (tensors.get(edge) as Tensor);
     try {
-      for (const segment of segmentsOf(graph, outputs)) {
-        for (const edge of segment.settings)
-          tensors.set(edge, yield* this.withValues(tensorAt(edge)));
-        const inputs = segment.given.map(tensorAt);
-        const results = segment.isDynamic
-          ? yield* this.step(segment, inputs)
-          : this.replay(segment, inputs);
-        for (const [index, edge] of segment.results.entries()) tensors.set(edge, results[index]);
-        for (const edge of segment.lastUses) {
-          runtime.release(tensorAt(edge).id);
-          tensors.delete(edge);
-        }
-      }
-      return outputs.map(tensorAt).map((tensor) => ({ ...tensor, id: runtime.retain(tensor.id) }));
+      for (const segment of segmentsOf(graph, outputs))
+        yield* this.segment(graph, segment, tensors);
+      return outputs
+        .map((edge) => tensorAt(tensors, edge))
+        .map((tensor) => ({ ...tensor, id: runtime.retain(tensor.id) }));
     } finally {
       releaseAll(runtime, tensors.values());
     }
@@ -60,6 +54,29 @@ export class Run {
     this.checks = [];
   }
 
+  /** Adds its results to `tensors`, and releases those that nothing needs after it. */
+  private *segment(graph: Graph, segment: Segment | Piece, tensors: Map<Edge, Tensor>): Work<void> {
+    for (const edge of segment.settings)
+      tensors.set(edge, yield* this.withValues(tensorAt(tensors, edge)));
+    const inputs = segment.given.map((edge) => tensorAt(tensors, edge));
+    const isPiece = 'original' in segment;
+    const pieces =
+      !isPiece && !segment.isDynamic && this.programs.piecesFor(graph, segment, inputs);
+    if (pieces) for (const piece of pieces) yield* this.segment(graph, piece, tensors);
+    else {
+      const results = segment.isDynamic
+        ? yield* this.step(segment, inputs)
+        : this.replay(isPiece ? segment.original : segment, inputs);
+      for (const [index, edge] of segment.results.entries()) tensors.set(edge, results[index]);
+      // Pieces that were computed together would need a new plan, of them all, for each length.
+      if (isPiece) for (const { id } of results) yield id;
+    }
+    for (const edge of segment.lastUses) {
+      this.runtime.release(tensorAt(tensors, edge).id);
+      tensors.delete(edge);
+    }
+  }
+
   private *withValues(tensor: Tensor): Work<Tensor> {
     if (tensor.host !== undefined) return tensor;
     const { id, shape, type } = tensor;
@@ -69,7 +86,7 @@ export class Run {
   }
 
   private replay(segment: Segment, given: readonly Tensor[]): Tensor[] {
-    const { program, results, checkMessages } = this.programs.programFor(segment, given);
+    const { program, results, bases, checkMessages } = this.programs.programFor(segment, given);
     const inputs = given.filter((_, index) => !segment.settings.has(segment.given[index]));
     const { ids } = program.replay(
       this.runtime,
@@ -77,7 +94,11 @@ export class Run {
     );
     for (const [index, text] of checkMessages.entries())
       this.addCheck(ids[results.length + index], text);
-    return results.map((result, index) => ({ ...result, id: ids[index] }));
+    return results.map((result, index) => {
+      const base = bases[index];
+      const feed = base && given[base.place].feed;
+      return { ...result, id: ids[index], base: feed ? { feed, axis: base.axis } : undefined };
+    });
   }
 
   private *step(segment: Segment, given: readonly Tensor[]): Work<Tensor[]> {

@@ -42,9 +42,9 @@ export class Stepping extends Lowering {
   tensorsFor(values: readonly Value[]): Tensor[] {
     this.keep(...values);
     return values.map((value) => {
-      const { shape, type, isSaturated } = value;
+      const { shape, type, isSaturated, feed, base } = value;
       const id = this.current.runtime.retain(this.idOf(value));
-      return { id, shape, type, isSaturated, host: this.hostOf(value) };
+      return { id, shape, type, isSaturated, feed, base, host: this.hostOf(value) };
     });
   }
 

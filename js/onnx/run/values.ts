@@ -10,6 +10,10 @@ interface Typed {
   readonly isSaturated?: boolean;
   /** Whether it is an int4 or a uint4 in the file. */
   readonly hasFourBits?: boolean;
+  /** Anything by which the caller knows a feed. */
+  readonly feed?: object;
+  /** Set if the values start with those of such a feed along an axis, as a cache's do. */
+  readonly base?: { readonly feed: object; readonly axis: number };
 }
 
 /** A tensor in the heap, which may still be pending. Its holder must release the id. */

@@ -1,8 +1,9 @@
 import type { InferenceSession, InferenceSessionHandler, SessionHandler } from 'onnxruntime-common';
-import type { TensorInfo } from '../../../js/onnx/graph/signature.js';
+import { checkFeed, type TensorInfo } from '../../../js/onnx/graph/signature.js';
 import { finish, type Model } from '../../../js/onnx/model.js';
 import { releaseAll, type Tensor, type Work } from '../../../js/onnx/run/values.js';
 import type { Scheduler } from '../../../js/runtime/scheduler.js';
+import { Caches } from './caches.js';
 import { fromHeap, intoHeap } from './tensors.js';
 
 const metadataOf = ({ name, type, shape = [] }: TensorInfo): InferenceSession.ValueMetadata => ({
@@ -18,12 +19,14 @@ export class Session implements InferenceSessionHandler {
   readonly outputNames: readonly string[];
   readonly inputMetadata: readonly InferenceSession.ValueMetadata[];
   readonly outputMetadata: readonly InferenceSession.ValueMetadata[];
+  private readonly caches: Caches;
 
   constructor(
     private readonly model: Model,
     private readonly scheduler: Scheduler,
   ) {
     const { inputs, outputs } = model.signature;
+    this.caches = new Caches(model.runtime, model.signature);
     this.inputNames = inputs.map(({ name }) => name);
     this.outputNames = outputs.map(({ name }) => name);
     this.inputMetadata = inputs.map(metadataOf);
@@ -35,6 +38,7 @@ export class Session implements InferenceSessionHandler {
   }
 
   async dispose(): Promise<void> {
+    this.caches.close();
     this.model.dispose();
   }
 
@@ -56,11 +60,14 @@ export class Session implements InferenceSessionHandler {
       const results: SessionHandler.ReturnType = {};
       for (const [index, name] of names.entries()) {
         yield outputs[index].id;
-        results[name] = fromHeap(model.runtime, outputs[index], name, fetches[name]);
+        model.runtime.compute(outputs[index].id);
+        const kept = fetches[name] === null && this.caches.keep(outputs[index]);
+        results[name] = kept || fromHeap(model.runtime, outputs[index], name, fetches[name]);
       }
       return results;
     } finally {
       releaseAll(model.runtime, outputs);
+      this.caches.trim();
     }
   }
 
@@ -74,7 +81,11 @@ export class Session implements InferenceSessionHandler {
     }
     const tensors: Tensor[] = [];
     try {
-      for (const info of signature.inputs) tensors.push(intoHeap(runtime, feeds[info.name], info));
+      for (const info of signature.inputs) {
+        const kept = this.caches.find(feeds[info.name]);
+        tensors.push(kept ?? intoHeap(runtime, feeds[info.name], info));
+        if (kept) checkFeed(info, kept.type, kept.shape);
+      }
       return tensors;
     } catch (error) {
       releaseAll(runtime, tensors);
