@@ -1,5 +1,5 @@
-// A decoder repeats each head of its cache for the heads of queries that share it. For a token or
-// two, those queries become the rows of one product instead, so that the cache is read once.
+// A decoder repeats each head of its cache for the heads of queries that share it, and transposes
+// the keys. For a token or two, one product reads the cache where it lies, with those queries as rows.
 import { Op } from '../../generated/ops.js';
 import * as ops from '../../ops/index.js';
 import { type Operand, reshaped, sameShape, sizeOf, type TensorSpec } from '../../ops/index.js';
@@ -46,6 +46,7 @@ export class HeadSharer extends ProgramBuilder {
     if (op === Op.tile) return repeatOf(inputs[0], output);
     const x = inputs.find(({ dataId }) => this.repeats.has(dataId));
     const repeat = x && this.repeats.get(x.dataId);
+    if (op === Op.transpose) return this.transposed(inputs[0], params, repeat);
     if (!x || !repeat) return undefined;
     if (op === Op.elementwise && inputs.every((each) => each === x || sizeOf(each.shape) === 1)) {
       const source = () => {
@@ -56,12 +57,20 @@ export class HeadSharer extends ProgramBuilder {
       };
       return { ...repeat, source };
     }
-    const matrix = x.shape.slice(-2);
-    const swapsLastAxes =
-      op === Op.transpose && params.slice(0, -2).every((axis, place) => axis === place);
-    return swapsLastAxes && !repeat.transposedFrom && sizeOf(matrix) === repeat.matrixSize
-      ? { ...repeat, transposedFrom: matrix }
-      : undefined;
+    return undefined;
+  }
+
+  /** Keys that are not repeated still need no transposed copy. That of a constant is made only once. */
+  private transposed(x: Operand, perm: readonly number[], repeat?: Repeated): Repeated | undefined {
+    const transposedFrom = x.shape.slice(-2);
+    const matrixSize = sizeOf(transposedFrom);
+    if (!perm.slice(0, -2).every((axis, place) => axis === place) || sizeOf(x.shape) === 0)
+      return undefined;
+    if (repeat?.matrixSize === matrixSize && !repeat.transposedFrom)
+      return { ...repeat, transposedFrom };
+    return this.isConstant(x)
+      ? undefined
+      : { source: () => x, count: 1, matrixSize, transposedFrom };
   }
 
   private sharedProduct([a, b]: readonly Operand[], [transposeA, transposeB]: readonly number[]) {

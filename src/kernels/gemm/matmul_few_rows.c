@@ -1,4 +1,5 @@
-/* A matmul of one or two rows, with weights that are read as they are. */
+/* A matmul of one or two rows, with weights that are read as they are. In a stack of matrices, they
+ * are the values that one query of a decoder attends to. */
 #include "kernels/finite.h"
 #include "kernels/gemm/few_rows.h"
 #include "kernels/gemm/matmul.h"
@@ -13,8 +14,8 @@ typedef struct {
 
 bool few_rows_applies(const void* problem) {
   const Matmul* matmul = problem;
-  return packed_applies(matmul) && matmul->matrices == 1 && !matmul->transpose_a &&
-         !matmul->transpose_b && matmul->rows <= FEW_ROWS;
+  return packed_applies(matmul) && matmul->matrices == matmul->right_matrices &&
+         !matmul->transpose_a && !matmul->transpose_b && matmul->rows <= FEW_ROWS;
 }
 
 uint64_t few_rows_cycles(const void* problem, const Engine* engine) {
@@ -23,14 +24,12 @@ uint64_t few_rows_cycles(const void* problem, const Engine* engine) {
   return matmul->columns < FEW_ROWS_GRAIN / 2 ? NEVER_QUICKEST : products_of(matmul) / LANES;
 }
 
-static void multiply_columns(const Task* task, size_t begin, size_t end) {
-  const Job* job = task->args;
+static void multiply_tile(const Task* task, const Job* job, size_t matrix, Tile tile) {
   const Matmul* matmul = &job->matmul;
-  const size_t first = begin * FEW_ROWS_GRAIN, columns = matmul->columns;
-  const Tile tile = {0, matmul->rows, first, min_size(end * FEW_ROWS_GRAIN, columns) - first};
-  FewRows rows = {input_data(task, 0),
-                  input_data(task, 1),
-                  output_data(task, 0),
+  const size_t columns = matmul->columns;
+  FewRows rows = {left_matrix(task, matmul, matrix),
+                  right_matrix(task, matmul, matrix),
+                  (float*)output_data(task, 0) + tile.first_row * columns,
                   matmul->rows,
                   matmul->depth,
                   matmul->depth,
@@ -42,6 +41,19 @@ static void multiply_columns(const Task* task, size_t begin, size_t end) {
   multiply_few_rows(&rows, tile.first_column, tile.columns);
   const Epilogue epilogue = epilogue_bind(task, &matmul->epilogue);
   epilogue_run(&epilogue, tile, rows.out, columns);
+}
+
+/* An item is some columns of one matrix. */
+static void multiply_columns(const Task* task, size_t begin, size_t end) {
+  const Job* job = task->args;
+  const size_t rows = job->matmul.rows, columns = job->matmul.columns;
+  const size_t items = divide_up(columns, FEW_ROWS_GRAIN);
+  for (size_t matrix = begin / items; begin < end; begin = ++matrix * items) {
+    const size_t first = begin % items * FEW_ROWS_GRAIN;
+    const size_t last = min_size(end - matrix * items, items) * FEW_ROWS_GRAIN;
+    multiply_tile(task, job, matrix,
+                  (Tile){matrix * rows, rows, first, min_size(last, columns) - first});
+  }
 }
 
 Buffer prepare_to_skip_zeros(StepBuilder* step, const Matmul* matmul) {
@@ -56,6 +68,6 @@ void few_rows_prepare(StepBuilder* step, const void* problem) {
   Job job = {.matmul = *(const Matmul*)problem};
   job.non_finite = prepare_to_skip_zeros(step, &job.matmul);
   step_add_coarse(step, multiply_columns, STEP_KEEP(step, job),
-                  divide_up(job.matmul.columns, FEW_ROWS_GRAIN),
+                  job.matmul.matrices * divide_up(job.matmul.columns, FEW_ROWS_GRAIN),
                   (uint64_t)job.matmul.rows * job.matmul.depth * FEW_ROWS_GRAIN / LANES);
 }
