@@ -10,7 +10,8 @@ const install = ['install', '--ignore-scripts', '--no-audit', '--no-fund'];
 
 function isInstalled([name, version]) {
   const file = join(root, 'node_modules', name, 'package.json');
-  return existsSync(file) && JSON.parse(readFileSync(file, 'utf8')).version === version;
+  if (!existsSync(file)) return false;
+  return version.startsWith('file:') || JSON.parse(readFileSync(file, 'utf8')).version === version;
 }
 
 /** npm writes .package-lock.json last, so an interrupted install lacks it. */

@@ -17,6 +17,7 @@ const slowSuites = [
   'arm64',
   'libraries',
   'tfjs-node',
+  'transformers',
   'onnx-hub',
   'onnxruntime',
   'codecs',

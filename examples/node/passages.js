@@ -1,22 +1,11 @@
-import { isUtf8 } from 'node:buffer';
 import { existsSync, readFileSync, statSync } from 'node:fs';
+import { detect } from 'chardet';
 
 /** Several novels fit, and take some minutes. */
 const largestMegabytes = 20;
 
-/** The model ignores all after 128 tokens, so a long line is cut between words, where it has any. */
+/** The model was trained on short texts, so a long line is cut between words, where it has any. */
 const passagePattern = /\S.{0,299}(?= |$)|\S{300}/gu;
-
-function encodingOf(bytes) {
-  const start = bytes.toString('hex', 0, 4);
-  if (start === 'fffe0000' || start === '0000feff') return 'utf-32';
-  if (start.startsWith('fffe')) return 'utf-16le';
-  if (start.startsWith('feff')) return 'utf-16be';
-  // Without a byte order mark, UTF-16 shows in the zero that goes with each Latin letter.
-  if (/^((?!00)..00){2}$/.test(start)) return 'utf-16le';
-  if (/^(00(?!00)..){2}$/.test(start)) return 'utf-16be';
-  return isUtf8(bytes) ? 'utf-8' : 'windows-1252';
-}
 
 function readText(path) {
   if (!existsSync(path)) throw new Error(`${path} does not exist`);
@@ -28,8 +17,8 @@ function readText(path) {
     );
   }
   const bytes = readFileSync(path);
-  const encoding = encodingOf(bytes);
-  if (encoding === 'utf-32') throw new Error(`${path} is in UTF-32: save it as UTF-8`);
+  const encoding = detect(bytes);
+  if (encoding.startsWith('UTF-32')) throw new Error(`${path} is in UTF-32: save it as UTF-8`);
   // The decoder drops a byte order mark.
   const text = new TextDecoder(encoding).decode(bytes);
   if (text.includes('\0')) throw new Error(`${path} is a binary file: save it as plain text`);

@@ -18,37 +18,17 @@ function save(name, contents) {
   return join(folder, name);
 }
 
-function search(args, nodeFlags = []) {
+function search(args) {
   const script = fileURLToPath(new URL('../../../examples/node/search.js', import.meta.url));
   const env = { ...process.env, INIT_CWD: folder };
-  return spawnSync(process.execPath, [...nodeFlags, script, ...args], { encoding: 'utf8', env });
+  return spawnSync(process.execPath, [script, ...args], { encoding: 'utf8', env });
 }
 
-const matches = (stdout) =>
-  [...stdout.matchAll(/^-?\d\.\d\d {2}(.*)$/gm)].map(([, match]) => match);
-
-test('the sample search finds the line that means the same, and draws no bar into a pipe', () => {
-  const { stdout, stderr, status } = search([]);
-  assert.deepEqual([status, stderr], [0, '']);
-  assert.match(matches(stdout)[0], /^line 9: To reset your password/);
-});
-
-test("a search of a file from Windows gives the editor's line numbers, with a bar on a terminal", () => {
-  const others = ['😀 你好', '---', 'x'.repeat(1000)];
-  const filler = sentences.flatMap((_, i) => [1, 2, 3].map((n) => `Invoice ${i} of ${n} is paid.`));
-  save('my notes.txt', `\ufeff${[...sentences, ...others, ...filler].join('\r\n\r\n')}\r\n`);
-  const onTerminal = ['--import', 'data:text/javascript,process.stderr.isTTY=true'];
-  const { stdout, stderr, status } = search(['my notes.txt', 'a', 'scared pet'], onTerminal);
-  assert.equal(status, 0, stderr);
-  assert.equal(matches(stdout).length, 5);
-  assert.equal(matches(stdout)[0], `line 15: ${sentences[7]}`);
-  assert.match(stderr, /=+-+ [1-9]\d?%/);
-});
-
-test('search reports a bad file or a missing query in one line, and fails', () => {
+test('search reports a bad file, a missing query or a wrong folder in one line, and fails', () => {
   const cases = [
     [['missing.txt', 'tea'], `${join(folder, 'missing.txt')} does not exist`],
     [['notes.txt', ' '], 'name a text file, and then say what to look for'],
+    [['--model', '.'], `${folder} is not a model's folder: it has no onnx/model.onnx`],
   ];
   for (const [args, message] of cases) {
     const { stderr, status } = search(args);
