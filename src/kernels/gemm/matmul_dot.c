@@ -19,11 +19,12 @@ bool dot_applies(const void* problem) {
 }
 
 uint64_t dot_cycles(const void* problem, const Engine* engine) {
-  enum { CYCLES_PER_OUTPUT = 60 };
   (void)engine;
   const Matmul* matmul = problem;
+  /* A stack, such as a decoder's keys, would be packed at every run, and transposed for that. */
+  const uint64_t cycles_per_output = matmul->right_matrices > 1 ? 24 : 60;
   if (matmul->rows > 1 && matmul->columns > 1) return NEVER_QUICKEST;
-  return products_of(matmul) / LANES + (uint64_t)matmul->node->outputs->size * CYCLES_PER_OUTPUT;
+  return products_of(matmul) / LANES + matmul->node->outputs->size * cycles_per_output;
 }
 
 static const float* left_row(const Task* task, const Matmul* matmul, size_t row) {
