@@ -1,7 +1,7 @@
 // Replaces the groups of nodes that a dynamic quantiser writes, so that their weights stay in 8 bits.
 import { sizeOf, suitsQuantizedMatMul } from '../../ops/index.js';
 import { dynamicConv, dynamicMatMul, gatherBytes } from '../operators/quantized-weights.js';
-import { type Edge, edgesRead, type Graph, type Node } from './graph.js';
+import { type Edge, edgesRead, type Graph, isEdge, type Node } from './graph.js';
 
 /** Gives the node that makes an edge, if it is of this type and in the same graph. */
 type MadeBy = (edge: Edge | undefined, opType: string) => Node | undefined;
@@ -39,8 +39,9 @@ function scaledProduct(node: Node, madeBy: MadeBy): Group {
     const integers = cast?.attributes.to === 'float32' ? cast.inputs[0] : undefined;
     const product = madeBy(integers, 'MatMulInteger') ?? madeBy(integers, 'ConvInteger');
     const [bytes, weights, inputZero, zero] = product?.inputs ?? [];
-    const quantizer = madeBy(bytes, 'DynamicQuantizeLinear');
-    if (!product || !quantizer || !inputZero) continue;
+    // The branches of a merged decoder share the quantiser of the encoder's output.
+    const quantizer = bytes?.producer;
+    if (!product || quantizer?.opType !== 'DynamicQuantizeLinear' || !inputZero) continue;
     const [ownBytes, ownScale, ownZero] = quantizer.outputs;
     const factors = inBothOrders(madeBy(scales, 'Mul')?.inputs ?? []);
     const scale = factors.find(([first]) => first === ownScale)?.[1];
@@ -98,4 +99,7 @@ export function fuseQuantizedGroups(graph: Graph): void {
     return true;
   };
   graph.nodes = [...graph.nodes].reverse().filter(isNeeded).reverse();
+  const isOuter = (edge: Edge) =>
+    !edge.constant && !neighbours.has(edge.producer as Node) && !graph.inputs.includes(edge);
+  graph.captured = [...needed].filter(isEdge).filter(isOuter);
 }

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { decoderToOnnx } from '../../../common/onnx/decoder.js';
 import { Generation } from '../../../common/onnx/generation.js';
-import { float, OnnxGraph } from '../../../common/onnx/graph.js';
+import { BoolArray, float, OnnxGraph } from '../../../common/onnx/graph.js';
 import {
   heapTensorBytes,
   onnxRuntimeWeb,
@@ -13,7 +13,7 @@ import {
 } from '../../../common/onnx/runtimes.js';
 import { assertOutputsAgree } from '../../../common/onnx/tensors.js';
 import { Random } from '../support/random.js';
-import { assertAgrees, floats, int64s, weights } from './oracle.js';
+import { assertAgrees, flag, floats, int64s, weights } from './oracle.js';
 
 const web = onnxRuntimeWeb();
 const small = { layers: 4, heads: 6, keyHeads: 2, depth: 16, inner: 40, words: 50 };
@@ -224,6 +224,34 @@ test('products with repeated matrices agree', async () => {
     const feeds = { [input]: floats(random, source), [left]: floats(random, leftShape) };
     await assertAgrees(graph.serialize(graph.op('MatMul', [left, right])), [feeds]);
   }
+});
+
+test("a branch's product in 8 bits may read a quantiser outside it", async (t) => {
+  const random = new Random(16);
+  const graph = new OnnxGraph();
+  const [x, condition] = [graph.input([3, 64]), graph.input([], BoolArray)];
+  const [bytes, scale, zero] = graph.opWithOutputs(3, 'DynamicQuantizeLinear', [
+    graph.op('Neg', [x]),
+  ]);
+  const branch = (prefix) => {
+    const inner = new OnnxGraph({ prefix });
+    const values = Int8Array.from({ length: 64 * 32 }, () => random.int(-127, 127));
+    const sums = inner.op('MatMulInteger', [bytes, graph.constant(values, [64, 32]), zero]);
+    const scales = inner.op('Mul', [scale, graph.scalar(0.01)]);
+    return inner.asAttribute(inner.op('Mul', [inner.op('Cast', [sums], { to: 1 }), scales]));
+  };
+  const file = graph.serialize(
+    graph.op('If', [condition], { then_branch: branch('a'), else_branch: branch('b') }),
+  );
+  const inputs = [true, false].map((value) => ({
+    [x]: floats(random, [3, 64]),
+    [condition]: flag(value),
+  }));
+  const runtime = await ourRuntime();
+  const { mock } = t.mock.method(console, 'log', () => {});
+  runtime.setPlanPrinting(true);
+  await assertAgrees(file, inputs, 0.02).finally(() => runtime.setPlanPrinting(false));
+  assert.match(mock.calls.map((call) => call.arguments).join(), /quantized_matmul/);
 });
 
 const int32s = (values, dims) => ({ type: 'int32', dims, data: Int32Array.from(values) });
