@@ -6,13 +6,14 @@ function pattern(tf, shape) {
 }
 
 const imagesOf = (tf) => pattern(tf, [4, 14, 14, 16]);
+const weightsOf = (tf) => ({ filter: pattern(tf, [2, 2, 16, 8]), bias: pattern(tf, [8]) });
 
-function fourKernels(tf, images) {
+function fourKernels(tf, images, { filter, bias }) {
   const pads = (...sizes) => sizes.map((size) => [size, size]);
   const convolved = tf.fused.conv2d({
     x: tf.mirrorPad(images, pads(0, 1, 1, 0), 'reflect'),
-    filter: pattern(tf, [2, 2, 16, 8]),
-    bias: pattern(tf, [8]),
+    filter,
+    bias,
     strides: 1,
     pad: 'same',
     activation: 'relu',
@@ -24,11 +25,12 @@ function fourKernels(tf, images) {
 
 const arraysOf = (tensors) => tensors.map((tensor) => tensor.arraySync());
 
-export const runFourKernels = (tf) => arraysOf(fourKernels(tf, imagesOf(tf)));
+export const runFourKernels = (tf) => arraysOf(fourKernels(tf, imagesOf(tf), weightsOf(tf)));
 
 /** Records the kernels on other values, and then replays them. */
 function replayFourKernels(tf, { jit, whyNotReplayed }) {
-  const jitted = jit((images) => fourKernels(tf, images));
+  const weights = weightsOf(tf);
+  const jitted = jit((images) => fourKernels(tf, images, weights));
   const images = imagesOf(tf);
   for (const other of [tf.neg(images), tf.abs(images)]) jitted(other);
   const outputs = arraysOf(jitted(images));
