@@ -98,6 +98,7 @@ void matmul_prepare(StepBuilder* step, const Node* node) {
       .node = node,
       .matrices = dims_product(node->outputs, 0, batch_rank),
       .right_matrices = dims_product(&node->inputs[1], 0, batch_rank),
+      .has_weights = step->kept_values[node->inputs[1].buffer.slot] != NULL,
       .rows = matrix_dim(node, 0, 0),
       .depth = matrix_dim(node, 0, 1),
       .columns = matrix_dim(node, 1, 1),

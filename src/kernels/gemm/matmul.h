@@ -10,7 +10,8 @@ typedef struct {
   const Node* node;
   size_t matrices, right_matrices, rows, depth, columns;
   bool transpose_a, transpose_b;
-  bool lacks_room; /* For a packed copy of its weights. */
+  bool has_weights; /* Whether the right-hand input is a constant, whose packing can be kept. */
+  bool lacks_room;  /* For a packed copy of its weights. */
   EpiloguePlan epilogue;
 } Matmul;
 

@@ -22,7 +22,7 @@ uint64_t dot_cycles(const void* problem, const Engine* engine) {
   (void)engine;
   const Matmul* matmul = problem;
   /* A stack, such as a decoder's keys, would be packed at every run, and transposed for that. */
-  const uint64_t cycles_per_output = matmul->right_matrices > 1 ? 24 : 60;
+  const uint64_t cycles_per_output = matmul->right_matrices > 1 && !matmul->has_weights ? 24 : 60;
   if (matmul->rows > 1 && matmul->columns > 1) return NEVER_QUICKEST;
   return products_of(matmul) / LANES + matmul->node->outputs->size * cycles_per_output;
 }

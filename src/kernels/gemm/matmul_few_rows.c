@@ -58,8 +58,7 @@ static void multiply_columns(const Task* task, size_t begin, size_t end) {
 
 Buffer prepare_to_skip_zeros(StepBuilder* step, const Matmul* matmul) {
   const Operand* right = &matmul->node->inputs[1];
-  const bool is_kept = step->kept_values[right->buffer.slot] != NULL;
-  return is_kept && take_option(step, "skip_zero_terms", true)
+  return matmul->has_weights && take_option(step, "skip_zero_terms", true)
              ? prepare_non_finite_flag(step, right)
              : (Buffer){0};
 }
