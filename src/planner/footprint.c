@@ -1,7 +1,8 @@
 #include "planner/footprint.h"
 
-/* Shrinking holds up the caller, so it may cost only a few times what the upload did. */
-enum { SHRINKING_CYCLES_PER_BYTE = 2 };
+/* Shrinking holds up the caller, so it may cost only a few times what the upload did, and it ends
+ * once a small share of the inputs is left. */
+enum { SHRINKING_CYCLES_PER_BYTE = 2, SMALL_ENOUGH_SHARE = 16 };
 
 /* A packing is made only once, and a fallback seldom runs. */
 static uint64_t usual_cycles(const Plan* plan, const PlanStep* step) {
@@ -51,7 +52,7 @@ Status measure_footprint(Plan* plan, PlanStep* steps, const Batch* batch, Arena*
     }
     /* A later step that saves little more is not worth its time. */
     if (live < least_live && cycles <= released * SHRINKING_CYCLES_PER_BYTE) {
-      least_live = live / 2;
+      least_live = live > released / SMALL_ENOUGH_SHARE ? live / 2 : 0;
       plan->shrinking_steps = index + 1;
     }
   }
