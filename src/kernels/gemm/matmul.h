@@ -69,7 +69,7 @@ uint64_t streamed_matmul_cycles(const void* problem, const Engine* engine);
 void streamed_matmul_prepare(StepBuilder* step, const void* problem);
 
 bool long_sums_applies(const void* problem);
-uint64_t long_sums_cycles(const void* matmul, const Engine* engine);
+uint64_t long_sums_cycles(const void* problem, const Engine* engine);
 void long_sums_prepare(StepBuilder* step, const void* problem);
 
 void integer_prepare(StepBuilder* step, const void* problem);
