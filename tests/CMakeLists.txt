@@ -37,7 +37,7 @@ endfunction()
 
 add_suites(sample_traces
            SUITES conv depthwise layers matmul large_matmul int8 quantized pools argmax_pool
-                  space_batch mirror_pad jobs fuzz allocations)
+                  space_batch mirror_pad append jobs fuzz allocations)
 add_suites(program_traces SUITES replay
            SOURCES planner/rules.test.js planner/bands.test.js planner/random-programs.test.js
                    planner/broadcasts.test.js planner/norms.test.js planner/attention.test.js

@@ -19,6 +19,7 @@ static const struct {
     {"argmax_pool", sweep_argmax_pool, 300},
     {"space_batch", sweep_space_batch, 300},
     {"mirror_pad", sweep_mirror_pad, 300},
+    {"append", sweep_append, 72},
     {"jobs", sweep_jobs, 240},
     {"replay", replay_traces, 1},
     {"head_start", replay_traces, 1},

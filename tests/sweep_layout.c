@@ -1,6 +1,7 @@
-/* Argmax pooling, space and batch, and mirror padding against naive loops. */
+/* Argmax pooling, space and batch, mirror padding and appends against naive loops. */
 #include <string.h>
 
+#include "ir/expression.h"
 #include "suites.h"
 #include "sweep.h"
 
@@ -151,5 +152,64 @@ void sweep_mirror_pad(const SuiteOptions* options) {
       call.operands[1].dims[axis] += call.params[axis] + random_int(0, most);
     }
     expect_moved(call, source_in_mirror);
+  }
+}
+
+/* A tensor, and a copy of what it must hold for as long as it lives. */
+typedef struct {
+  Value value;
+  char* expected;
+} Kept;
+
+static Kept append_to(const Kept* base) {
+  const Value more = random_tensor(FLOATS(1, random_int(0, 3) ? 1 : 9, base->value.dims[2]));
+  Call call = {OP_append, 2, 1, 1, {base->value, more, base->value}, {1}};
+  call.operands[2].dims[1] += more.dims[1];
+  EXPECT_OK(record_call(&call));
+  const Kept longer = {call.operands[2], malloc(value_bytes(&call.operands[2]))};
+  memcpy(longer.expected, base->expected, value_bytes(&base->value));
+  memcpy(longer.expected + value_bytes(&base->value), read_tensor(&more), value_bytes(&more));
+  tfx_tensor_release(more.id);
+  return longer;
+}
+
+static void expect_unchanged(const Kept* kept) {
+  EXPECT(memcmp(read_tensor(&kept->value), kept->expected, value_bytes(&kept->value)) == 0,
+         "a tensor of %d rows has other values", kept->value.dims[1]);
+}
+
+/* An elementwise op would overwrite a large input that has been released. */
+static void negate_and_release(Kept* kept) {
+  Call call = {OP_elementwise,   1, 1, PARAM_WORDS(ElementwiseParams), {kept->value, kept->value},
+               {FUNCTION_negate}};
+  EXPECT_OK(record_call(&call));
+  tfx_tensor_release(kept->value.id);
+  read_tensor(&call.operands[1]);
+  tfx_tensor_release(call.operands[1].id);
+  free(kept->expected);
+}
+
+/* Tensors grow, fork and go in any order, whether they are computed or pending. */
+void sweep_append(const SuiteOptions* options) {
+  enum { MOST_KEPT = 5, TURNS = 24 };
+  FOR_EACH_CASE(options, "append") {
+    const int32_t rows = random_int(0, 7) ? random_int(1, 30) : 1100;
+    Kept kept[MOST_KEPT] = {{random_tensor(FLOATS(1, rows, random_int(0, 1) ? 256 : 3)), NULL}};
+    kept->expected = malloc(value_bytes(&kept->value));
+    memcpy(kept->expected, read_tensor(&kept->value), value_bytes(&kept->value));
+    int32_t count = 1;
+    for (int32_t turn = 0; turn < TURNS; turn++) {
+      kept[count] = append_to(&kept[random_int(0, 3) ? count - 1 : random_int(0, count - 1)]);
+      if (random_int(0, 3)) expect_unchanged(&kept[count]);
+      for (count++; count == MOST_KEPT || (count > 1 && random_int(0, 1)); count--) {
+        Kept* gone = &kept[random_int(0, count - 1)];
+        negate_and_release(gone);
+        memmove(gone, gone + 1, (kept + count - gone - 1) * sizeof *gone);
+      }
+    }
+    for (; count > 0; count--) {
+      expect_unchanged(&kept[count - 1]);
+      negate_and_release(&kept[count - 1]);
+    }
   }
 }

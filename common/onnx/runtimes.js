@@ -17,9 +17,12 @@ export function onnxRuntimeWeb() {
 export const ourRuntime = async () =>
   (await ours.env[Symbol.for('onnxruntime-xnnpack')].engine()).runtime;
 
-const tensorBytes = 0;
+const [tensorBytes, peakTensorBytes] = [0, 1];
 
 export const heapTensorBytes = async () => (await ourRuntime()).statistic(tensorBytes);
+
+/** The most that they have been since the last call. */
+export const takeHeapPeak = async () => (await ourRuntime()).statistic(peakTensorBytes);
 
 /** Loads a model, runs it on each set of tensors, and releases it. */
 export async function runModel(ort, model, inputSets, options) {

@@ -7,7 +7,7 @@
 
 /* Just below the aligned address of every block. */
 typedef struct {
-  void* allocation;
+  void *allocation, *tag;
 } Header;
 
 /* Leaves room for the allocator's own rounding, so that no sum inside it wraps. */
@@ -41,12 +41,16 @@ void* memory_allocate(uint64_t bytes) {
   if (allocation == NULL) return out_of_memory(bytes);
   _Static_assert(sizeof(Header) <= _Alignof(max_align_t), "the header must fit the gap");
   char* block = allocation + CACHE_LINE - (uintptr_t)allocation % CACHE_LINE;
-  header_of(block)->allocation = allocation;
+  *header_of(block) = (Header){allocation, NULL};
   return block;
 }
 
 void memory_free(void* block) {
   if (block != NULL) free(header_of(block)->allocation);
+}
+
+void** memory_tag(void* block) {
+  return &header_of(block)->tag;
 }
 
 void* memory_reserve(void* items, size_t* capacity, size_t count, size_t item_bytes) {

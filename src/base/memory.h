@@ -13,6 +13,9 @@ enum { READ_SLACK = 32, CACHE_LINE = 64 };
 void* memory_allocate(uint64_t bytes);
 void memory_free(void* block);
 
+/* A pointer beside a block, for its owner's use. It starts as NULL. */
+void** memory_tag(void* block);
+
 /* Makes room for `count` items in a growing array, and returns it. NULL leaves it as it was. */
 void* memory_reserve(void* items, size_t* capacity, size_t count, size_t item_bytes);
 

@@ -45,6 +45,14 @@ typedef struct {
   MatrixStack inputs[ATTENTION_INPUTS], result;
 } AttentionNode;
 
+/* A matMul whose right-hand matrices are read where they lie in input 1. Their columns are
+ * adjacent, or else their rows. Each serves `sharers` consecutive left-hand matrices. */
+typedef struct {
+  Node node;
+  MatrixStack right;
+  size_t sharers;
+} StridedMatmulNode;
+
 /* The input of moments is [outer, length, inner]. Its means and its variances are [outer, inner].
  */
 typedef struct {

@@ -91,6 +91,12 @@ ALWAYS_INLINE void simd_transpose(v128_t rows[LANES]) {
   rows[3] = wasm_i64x2_shuffle(high01, high23, 1, 3);
 }
 
+/* Lane i of the result is the sum of the lanes of row i. The rows are lost. */
+ALWAYS_INLINE v128_t simd_sum_each(v128_t rows[LANES]) {
+  simd_transpose(rows);
+  return wasm_f32x4_add(wasm_f32x4_add(rows[0], rows[2]), wasm_f32x4_add(rows[1], rows[3]));
+}
+
 /* Four unsigned bytes, as int32. */
 ALWAYS_INLINE v128_t simd_load_bytes(const uint8_t* bytes) {
   return wasm_u32x4_extend_low_u16x8(wasm_u16x8_load8x8(bytes));

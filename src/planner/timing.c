@@ -52,6 +52,7 @@ static double products_of(const Node* node) {
       return (double)out->size *
              in->dims[in->rank - (PARAMS(node, MatmulParams)->transpose_a ? 2 : 1)];
     case OP_quantized_matmul:
+    case OP_strided_matmul:
       return (double)out->size * channels_of(in);
     case OP_conv:
     case OP_depthwise:

@@ -16,6 +16,7 @@
 #include "runtime/tile_width.h"
 #include "runtime/tiny_ops.h"
 #include "runtime/turns.h"
+#include "runtime/values.h"
 
 static struct {
   int32_t* record;
@@ -218,9 +219,9 @@ uint32_t tfx_statistic(TfxStatistic statistic) {
   former_values_drop_retired();
   switch (statistic) {
     case TFX_TENSOR_BYTES:
-      return tensors_bytes();
+      return values_bytes();
     case TFX_PEAK_TENSOR_BYTES:
-      return tensors_take_peak_bytes();
+      return values_take_peak_bytes();
     case TFX_CACHE_BYTES:
       return cache_bytes();
     case TFX_PENDING_OPS:

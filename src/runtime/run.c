@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "planner/describe.h"
 #include "runtime/queued_op.h"
+#include "runtime/values.h"
 
 /* A released input is freed or overwritten at its last use if it has this size, and this share of
  * the run's peak. A smaller one waits for the end, so that a run that fails can be made again. */
@@ -159,10 +160,23 @@ static void take_over_input(Run* run, const PlanStep* step) {
     reads += step->node->inputs[i].buffer.slot == from;
   }
   if (reads != input->readers) return;
+  if (input->tensor != 0 && values_can_grow(run->addresses[from])) return;
   if (input->tensor != 0 && use_up_input(run, input) == NULL) return;
   input->owns_block = false;
   run->bindings[to].owns_block = true;
   run->addresses[to] = run->addresses[from];
+}
+
+/* The result of an append shares the block of its first input, if that has room. */
+static Status grow_input(Run* run, const Node* node) {
+  const uint32_t from = node->inputs->buffer.slot, to = node->outputs->buffer.slot;
+  const PlanSlot* slots = run->plan->slots;
+  if (slots[from].role != INPUT_SLOT || slots[to].role != OUTPUT_SLOT) return TFX_OK;
+  if (run->addresses[to] != NULL) return TFX_OK;
+  TRY_ALLOC(run->addresses[to] = values_grow(run->addresses[from], operand_bytes(node->inputs),
+                                             operand_bytes(node->outputs)));
+  run->bindings[to].owns_block = true;
+  return TFX_OK;
 }
 
 static Status acquire_step(Run* run, const PlanStep* step) {
@@ -174,6 +188,7 @@ static Status acquire_step(Run* run, const PlanStep* step) {
     TRY(acquire_slot(run, slot));
   }
   take_over_input(run, step);
+  if (node->op == OP_append) TRY(grow_input(run, node));
   for (size_t i = 0; i < node->output_count; i++) {
     TRY(acquire_slot(run, node->outputs[i].buffer.slot));
   }

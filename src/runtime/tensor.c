@@ -3,13 +3,14 @@
 #include "base/memory.h"
 #include "kernels/finite.h"
 #include "runtime/cache.h"
+#include "runtime/values.h"
 #include "runtime/words.h"
 
 static struct {
   Tensor* tensors; /* Tensor `id` is at index id - 1. */
   size_t count, capacity, free_count;
   TfxId first_free;
-  size_t bytes, peak_bytes, retained_bytes;
+  size_t retained_bytes;
 } store;
 
 Status tensors_reserve(size_t count) {
@@ -64,18 +65,6 @@ void* tensor_swap_data(Tensor* tensor, void* data) {
   return earlier;
 }
 
-void* values_allocate(size_t bytes) {
-  void* block = memory_allocate(bytes);
-  if (block != NULL) store.bytes += bytes;
-  store.peak_bytes = max_size(store.peak_bytes, store.bytes);
-  return block;
-}
-
-void values_free(void* block, size_t bytes) {
-  if (block != NULL) store.bytes -= bytes;
-  memory_free(block);
-}
-
 static void destroy(Tensor* tensor) {
   const TfxId id = tensor->id;
   cache_remove_owned_by(id);
@@ -97,16 +86,6 @@ float tensor_largest_magnitude(Tensor* tensor) {
   return tensor->largest_magnitude;
 }
 
-size_t tensors_bytes(void) {
-  return store.bytes;
-}
-
-size_t tensors_take_peak_bytes(void) {
-  const size_t peak = store.peak_bytes;
-  store.peak_bytes = store.bytes;
-  return peak;
-}
-
 size_t tensors_retained_bytes(void) {
   return store.retained_bytes;
 }
@@ -117,4 +96,5 @@ void tensors_reset(void) {
   }
   memory_free(store.tensors);
   store = (__typeof__(store)){0};
+  values_take_peak_bytes();
 }

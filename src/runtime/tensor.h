@@ -51,18 +51,11 @@ void tensor_set_claims(Tensor* tensor, uint32_t claims);
 /* Gives the tensor another block or NULL, and returns the one that it had. */
 void* tensor_swap_data(Tensor* tensor, void* data);
 
-/* Blocks for the values of tensors, which the statistics count. */
-void* values_allocate(size_t bytes);
-void values_free(void* block, size_t bytes);
-
 /* Destroys the tensor if nothing holds it any more. */
 void tensor_collect(Tensor* tensor);
 
 /* Of a ready float32 tensor. The answer is remembered, as values never change. */
 float tensor_largest_magnitude(Tensor* tensor);
-
-size_t tensors_bytes(void);
-size_t tensors_take_peak_bytes(void);
 
 /* The values that the caller has released, and that live only because of pending work. */
 size_t tensors_retained_bytes(void);

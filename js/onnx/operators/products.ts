@@ -24,6 +24,12 @@ export function matMul(g: Lowering, a: Operand, b: Operand): Operand {
 export const scaled = (g: Lowering, x: Operand, factor: number) =>
   factor === 1 ? x : g.multiply(x, factor);
 
+/** PyTorch scales both the queries and the keys. Fewer queries take both factors, which spares a copy. */
+function matMulOfScaled(g: Lowering, a: Operand, b: Operand): Operand {
+  const keys = ops.sizeOf(a.shape) < ops.sizeOf(b.shape) && g.asScaledDown(b);
+  return keys ? matMul(g, g.multiply(a, keys.factor), keys.x) : matMul(g, a, b);
+}
+
 /** A letter's label is its code. The axes under an ellipsis count up to -1. */
 function labelsOf(term: string, hidden: number): number[] {
   ops.check(/^[a-zA-Z]*(\.\.\.)?[a-zA-Z]*$/.test(term), () => `'${term}' is not a valid term`);
@@ -83,7 +89,7 @@ function einsum(g: Lowering, equation: string, tensors: readonly Operand[]): Ope
 export const productOperators: Operators = {
   MatMul: operator({
     inputs: 2,
-    lower: (g, inputs) => checked(g, inputs, (a, b) => matMul(g, a, b)),
+    lower: (g, inputs) => checked(g, inputs, (a, b) => matMulOfScaled(g, a, b)),
   }),
   Gemm: operator({
     inputs: 2,

@@ -1,4 +1,4 @@
-import { Fn, Op } from '../../generated/ops.js';
+import { Fn, type Op } from '../../generated/ops.js';
 import type { DataType, Operand, TensorSpec } from '../../ops/index.js';
 import * as ops from '../../ops/index.js';
 import type { NumericType, TypedArray } from '../../runtime/tensor.js';
@@ -7,8 +7,8 @@ import { segmentsOf } from '../graph/segments.js';
 import { limits } from '../limits.js';
 import type { Inputs, Result, Results } from '../operators/operator.js';
 import { dtypeOf, int32 } from '../types.js';
-import { TransposeSinker } from './transposes.js';
-import type { Constant, Tensor, Value } from './values.js';
+import { CacheBuilder } from './caches.js';
+import { type Constant, cacheIn, type Tensor, type Value } from './values.js';
 
 /** A number stands for a scalar of the dtype of the tensor beside it. */
 export type Term = Operand | number;
@@ -24,11 +24,9 @@ const mostCheckedAtOnce = 8;
 export const tooWide = 'an int64 does not fit 32 bits, which is how this runtime holds it';
 
 /** What an operator's functions work with. It is the context for js/ops, and knows their node. */
-export class Lowering extends TransposeSinker {
+export class Lowering extends CacheBuilder {
   readonly values = new Map<Edge, Value>();
   readonly checks: Check[] = [];
-  /** By the data id of each concatenation, its first part. */
-  readonly firstParts = new Map<object, { part: Operand; axis: number; shape: number[] }>();
   protected node!: Node;
   /** At most what the constants that the lowering itself has made will take in the program. */
   madeBytes = 0;
@@ -36,6 +34,8 @@ export class Lowering extends TransposeSinker {
   private readonly tensors = new Map<Tensor, Value>();
   /** By data id, the constants whose values are at hand. */
   private readonly hosts = new Map<object, ArrayLike<number>>();
+  /** By data id, the products with one number. */
+  private readonly scalings = new Map<object, { x: Operand; factor: Operand }>();
   private recordCount = 0;
 
   override runMany(
@@ -49,12 +49,6 @@ export class Lowering extends TransposeSinker {
     }
     const outputs = super.runMany(op, inputs, specs, params);
     if (this.isConstant(outputs[0])) this.madeBytes += 4 * ops.sizeOf(outputs[0].shape);
-    if (op === Op.concat && params)
-      this.firstParts.set(outputs[0].dataId, {
-        part: inputs[0],
-        axis: params[0],
-        shape: specs[0].shape,
-      });
     return outputs;
   }
 
@@ -81,19 +75,20 @@ export class Lowering extends TransposeSinker {
   valueFor(tensor: Constant): Value {
     const known = this.tensors.get(tensor);
     if (known !== undefined) return known;
-    const { id, shape, type, isSaturated, hasFourBits, stored, host, feed, base } = tensor;
+    const { id, shape, type, isSaturated, hasFourBits, stored, host } = tensor;
     const dtype = dtypeOf(type);
+    const held = id === 0 ? undefined : this.constant(id, { shape, dtype });
     const dataIdOf = () => {
       const values = host ?? stored?.decode().values;
-      if (id === 0 && values === undefined) throw new Error('it reads weights that it replaced');
-      const { dataId } = id
-        ? this.constant(id, { shape, dtype })
+      if (!held && values === undefined) throw new Error('it reads weights that it replaced');
+      const { dataId } = held
+        ? this.inOrder(tensor, (spec) => ({ ...held, ...spec }))
         : this.upload(values as ArrayLike<number>, shape, dtype);
       if (values !== undefined) this.hosts.set(dataId, values);
       return dataId;
     };
-    // Values that are still in the file reach the heap only if an op takes them.
-    let dataId = id === 0 ? undefined : dataIdOf();
+    // Values reach the heap, or leave a cache's order, only if an op takes them.
+    let dataId: object | undefined;
     const value: Value = {
       shape,
       dtype,
@@ -101,8 +96,7 @@ export class Lowering extends TransposeSinker {
       isSaturated,
       hasFourBits,
       stored,
-      feed,
-      base,
+      tensor,
       get dataId() {
         dataId ??= dataIdOf();
         return dataId;
@@ -229,7 +223,20 @@ export class Lowering extends TransposeSinker {
   }
 
   multiply(a: Term, b: Term): Operand {
-    return ops.binary(this, ...this.pair(a, b), Fn.multiply, Fn.multiplyInt);
+    const [x, factor] = this.pair(a, b);
+    const product = ops.binary(this, x, factor, Fn.multiply, Fn.multiplyInt);
+    if (ops.sizeOf(factor.shape) === 1) this.scalings.set(product.dataId, { x, factor });
+    return product;
+  }
+
+  /** The two terms of a float32 product with a constant whose magnitude is in (0, 1]. */
+  asScaledDown({ dataId, shape }: Operand): { x: Operand; factor: number } | undefined {
+    const scaling = this.scalings.get(dataId);
+    if (scaling?.x.dtype !== 'float32' || this.isConstant(scaling.x)) return undefined;
+    const factor = this.knownNumber(scaling.factor);
+    return factor && Math.abs(factor) <= 1
+      ? { x: ops.reshaped(scaling.x, shape), factor }
+      : undefined;
   }
 
   less(a: Term, b: Term): Operand {
@@ -279,12 +286,12 @@ export class Lowering extends TransposeSinker {
       if (edge === undefined) return undefined;
       const result = list[place];
       if (result === undefined) throw new Error(`it has no output ${place + 1}`);
-      const { dataId, shape, dtype } = result;
+      const { shape, dtype } = result;
       const type = dtype === 'int32' ? (result.type ?? integerType) : (dtype as 'float32' | 'bool');
       const isSaturated = type === 'int64' && (passesSaturated || result.isSaturated === true);
-      // A branch's result is handed on as it is.
-      const base = this.node.subgraphs.length > 0 ? (result as Value).base : undefined;
-      const value = { dataId, shape, dtype, type, isSaturated, base };
+      const value = cacheIn(result as Value)
+        ? (result as Value)
+        : { dataId: result.dataId, shape, dtype, type, isSaturated };
       this.values.set(edge, value);
       return value;
     });

@@ -1,13 +1,11 @@
 // Lowers a segment into a program for each set of shapes, and keeps the latest programs.
-import { sameShape } from '../../ops/index.js';
 import type { Program } from '../../runtime/program.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { Graph } from '../graph/graph.js';
 import type { Segment } from '../graph/segments.js';
-import { dtypeOf } from '../types.js';
 import { Lowering } from './lowering.js';
 import { Cutter, type Piece } from './pieces.js';
-import type { Tensor, Value } from './values.js';
+import type { Tensor } from './values.js';
 
 /** For all the programs of a model. */
 const mostBytes = 32 << 20;
@@ -18,19 +16,10 @@ const overheadBytes = 16 << 10;
 export interface Lowered {
   readonly program: Program;
   readonly results: readonly Omit<Tensor, 'id'>[];
-  /** For each result that starts with a given tensor, as a cache does, that one's place and the axis. */
-  readonly bases: readonly ({ place: number; axis: number } | undefined)[];
+  /** For each result that has grown from a cache, the place of that one among the given tensors. */
+  readonly bases: readonly (number | undefined)[];
   readonly checkMessages: readonly string[];
   readonly bytes: number;
-}
-
-function baseOf(g: Lowering, { given }: Segment, result: Value) {
-  const { part, axis = 0, shape = [] } = g.firstParts.get(result.dataId) ?? {};
-  if (part === undefined || !sameShape(shape, result.shape)) return undefined;
-  const place = given
-    .map((edge) => g.valueAt(edge))
-    .findIndex(({ dataId, shape }) => dataId === part.dataId && sameShape(shape, part.shape));
-  return place < 0 ? undefined : { place, axis };
 }
 
 function lower(
@@ -42,23 +31,25 @@ function lower(
   const g = new Lowering(runtime);
   try {
     for (const [index, edge] of segment.given.entries()) {
-      const { shape, type, isSaturated } = given[index];
+      const { type, isSaturated } = given[index];
       const value = segment.settings.has(edge)
         ? g.valueFor(given[index])
-        : { ...g.input({ shape, dtype: dtypeOf(type) }), type, isSaturated };
+        : { ...g.inputFor(given[index], index), type, isSaturated };
       g.values.set(edge, value);
     }
     for (const node of segment.nodes) g.lower(node);
     cutter?.observe(g);
     const values = segment.results.map((edge) => g.valueAt(edge));
-    const program = g.build([...values, ...g.checks.map(({ count }) => count)]);
+    const growths = values.map((value) => g.growthOf(value));
+    const stored = values.map((value, at) => g.withAxisFirst(value, growths[at]?.axis));
+    const program = g.build([...stored, ...g.checks.map(({ count }) => count)]);
     return {
       program,
-      results: values.map((value) => {
+      results: values.map((value, at) => {
         const { shape, type, isSaturated } = value;
-        return { shape, type, isSaturated, host: g.hostOf(value) };
+        return { shape, type, isSaturated, host: g.hostOf(value), leadingAxis: growths[at]?.axis };
       }),
-      bases: values.map((value) => baseOf(g, segment, value)),
+      bases: growths.map((growth) => growth?.place),
       checkMessages: g.checks.map(({ message }) => message),
       bytes: program.bytes + g.madeBytes + overheadBytes,
     };
@@ -113,8 +104,10 @@ export class ProgramCache {
   private keyOf(segment: Segment, given: readonly Tensor[]): string {
     if (!this.numbers.has(segment)) this.numbers.set(segment, this.segmentCount++);
     let key = `${this.numbers.get(segment)}`;
-    for (const [index, { type, shape, isSaturated, host }] of given.entries()) {
+    for (const [index, { type, shape, isSaturated, host, cache, leadingAxis }] of given.entries()) {
       key += ` ${type}${isSaturated ? '!' : ':'}${shape}`;
+      if (cache) key += '+';
+      if (leadingAxis) key += `^${leadingAxis}`;
       if (segment.settings.has(segment.given[index])) key += `=${Array.prototype.join.call(host)}`;
     }
     return key;

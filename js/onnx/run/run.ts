@@ -1,13 +1,11 @@
 // One run of a model: its segments in turn, each as a program or as a node that needs to see values.
-import { sizeOf } from '../../ops/index.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { Edge, Graph } from '../graph/graph.js';
 import { givenEdges, type Segment, segmentsOf } from '../graph/segments.js';
-import { dtypeOf } from '../types.js';
 import type { Piece } from './pieces.js';
 import type { ProgramCache } from './programs.js';
 import { Stepping } from './stepping.js';
-import { releaseAll, type Tensor, type Work } from './values.js';
+import { releaseAll, type Tensor, valuesOf, type Work } from './values.js';
 
 const tensorAt = (tensors: Map<Edge, Tensor>, edge: Edge): Tensor =>
   edge.constant ?? (tensors.get(edge) as Tensor);
@@ -79,10 +77,9 @@ export class Run {
 
   private *withValues(tensor: Tensor): Work<Tensor> {
     if (tensor.host !== undefined) return tensor;
-    const { id, shape, type } = tensor;
-    yield id;
+    yield tensor.id;
     yield* this.verify();
-    return { ...tensor, host: this.runtime.read(id, 0, sizeOf(shape), dtypeOf(type)) };
+    return { ...tensor, host: valuesOf(this.runtime, tensor) };
   }
 
   private replay(segment: Segment, given: readonly Tensor[]): Tensor[] {
@@ -95,9 +92,12 @@ export class Run {
     for (const [index, text] of checkMessages.entries())
       this.addCheck(ids[results.length + index], text);
     return results.map((result, index) => {
-      const base = bases[index];
-      const feed = base && given[base.place].feed;
-      return { ...result, id: ids[index], base: feed ? { feed, axis: base.axis } : undefined };
+      const place = bases[index];
+      return {
+        ...result,
+        id: ids[index],
+        grownFrom: place === undefined ? place : given[place].cache,
+      };
     });
   }
 

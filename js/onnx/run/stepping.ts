@@ -3,7 +3,7 @@ import type { TypedArray } from '../../runtime/tensor.js';
 import { type Graph, inNode, type Node } from '../graph/graph.js';
 import { Lowering } from './lowering.js';
 import type { Run } from './run.js';
-import { releaseAll, type Tensor, type Value, type Work } from './values.js';
+import { cacheIn, releaseAll, type Tensor, type Value, type Work } from './values.js';
 
 /** What a turn of a loop gives its body, or undefined to end the loop. It records on `turn`. */
 type Arguments = (turn: Stepping, index: number, state: Value[]) => Work<Value[] | undefined>;
@@ -40,11 +40,14 @@ export class Stepping extends Lowering {
 
   /** Queues the values, and returns tensors that outlive this context. */
   tensorsFor(values: readonly Value[]): Tensor[] {
-    this.keep(...values);
+    const { runtime } = this.current;
+    this.keep(...values.filter((value) => !cacheIn(value)));
     return values.map((value) => {
-      const { shape, type, isSaturated, feed, base } = value;
-      const id = this.current.runtime.retain(this.idOf(value));
-      return { id, shape, type, isSaturated, feed, base, host: this.hostOf(value) };
+      const cache = cacheIn(value);
+      if (cache) return { ...cache, id: runtime.retain(cache.id) };
+      const { shape, type, isSaturated } = value;
+      const id = runtime.retain(this.idOf(value));
+      return { id, shape, type, isSaturated, host: this.hostOf(value) };
     });
   }
 

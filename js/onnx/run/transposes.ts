@@ -5,7 +5,7 @@
 import { Op } from '../../generated/ops.js';
 import * as ops from '../../ops/index.js';
 import { type Operand, reshaped, sizeOf, type TensorSpec } from '../../ops/index.js';
-import { HeadSharer } from './shared-heads.js';
+import { ProgramBuilder } from '../../runtime/program-builder.js';
 
 /** Axis `i` of a tensor is axis `perm[i]` of its `source`. */
 interface Transposed {
@@ -85,7 +85,7 @@ function fullShape(op: Op, x: Operand, { shape }: TensorSpec, params: readonly n
 const noParams: readonly number[] = [];
 
 /** A builder that moves each transpose below the ops that read it, and merges those that meet. */
-export class TransposeSinker extends HeadSharer {
+export class TransposeSinker extends ProgramBuilder {
   /** By the data id of each transpose's result. */
   private readonly origins = new Map<object, Transposed>();
   /** Many convolutions may read one tensor, which is then transposed only once. */

@@ -2,7 +2,7 @@
 // and their values are copied out only when they are asked for.
 import { Tensor as OrtTensor } from 'onnxruntime-common';
 import type { Signature, TensorInfo } from '../../../js/onnx/graph/signature.js';
-import type { Tensor } from '../../../js/onnx/run/values.js';
+import { inRowMajorOrder, type Tensor, valuesOf } from '../../../js/onnx/run/values.js';
 import { sameShape, sizeOf } from '../../../js/ops/shapes.js';
 import type { Runtime } from '../../../js/runtime/runtime.js';
 
@@ -10,10 +10,10 @@ import type { Runtime } from '../../../js/runtime/runtime.js';
 const mostGenerations = 2;
 const leastRank = 4;
 
-/** The values of the latest tensor of a generation. Each earlier one is its start along `axis`. */
+/** The values of the latest tensor of a generation. They start with those of each earlier one. */
 interface Block {
   shape: number[];
-  axis?: number;
+  leadingAxis?: number;
   /** An id in the heap, or the values once they have left it. */
   values: number | Float32Array;
 }
@@ -52,19 +52,20 @@ export class Caches {
       id: this.runtime.retain(block.values),
       shape,
       type: 'float32',
-      feed: { block, shape },
+      cache: { block, shape },
+      leadingAxis: block.leadingAxis,
     };
   }
 
   /** Holds a computed output, unless it is better copied at once. */
   keep(output: Tensor): OrtTensor | undefined {
-    const { id, shape, base } = output;
+    const { id, shape, grownFrom, leadingAxis } = output;
     if (this.mostBlocks === 0 || !mayBeCache(output) || sizeOf(shape) === 0) return undefined;
-    const earlier = base && this.blockToGrow(base.feed as View, base.axis);
+    const earlier = grownFrom && this.blockToGrow(grownFrom as View, leadingAxis);
     const block: Block = earlier ?? { shape, values: id };
     this.runtime.retain(id);
     if (earlier) this.runtime.release(earlier.values as number);
-    this.touch(Object.assign(block, { shape, axis: earlier && base.axis, values: id }));
+    this.touch(Object.assign(block, { shape, leadingAxis, values: id }));
     return this.tensorFor(block, shape);
   }
 
@@ -73,7 +74,7 @@ export class Caches {
     for (const block of this.blocks) {
       if (this.blocks.size <= this.mostBlocks) return;
       const id = block.values as number;
-      block.values = this.copy(block, block.shape);
+      block.values = this.runtime.read(id, 0, sizeOf(block.shape), 'float32') as Float32Array;
       this.runtime.release(id);
       this.blocks.delete(block);
     }
@@ -85,9 +86,9 @@ export class Caches {
   }
 
   /** Another output or another run may have grown the block since it was fed, or moved it. */
-  private blockToGrow({ block, shape }: View, axis: number): Block | undefined {
+  private blockToGrow({ block, shape }: View, axis?: number): Block | undefined {
     const isAsFed = this.blocks.has(block) && sameShape(block.shape, shape);
-    return isAsFed && (block.axis ?? axis) === axis ? block : undefined;
+    return isAsFed && (block.leadingAxis ?? axis) === axis ? block : undefined;
   }
 
   private touch(block: Block): void {
@@ -95,17 +96,10 @@ export class Caches {
     this.blocks.add(block);
   }
 
-  private copy({ values, shape: whole, axis = 0 }: Block, shape: number[]): Float32Array {
-    const all =
-      typeof values === 'number'
-        ? (this.runtime.read(values, 0, sizeOf(whole), 'float32') as Float32Array)
-        : values;
-    if (all !== values && sameShape(shape, whole)) return all;
-    const copy = new Float32Array(sizeOf(shape));
-    const [length, stride] = [shape, whole].map((each) => sizeOf(each.slice(axis)));
-    for (let row = 0; row * length < copy.length; row++)
-      copy.set(all.subarray(row * stride, row * stride + length), row * length);
-    return copy;
+  private copy({ values, leadingAxis }: Block, shape: number[]) {
+    return typeof values === 'number'
+      ? valuesOf(this.runtime, { id: values, shape, type: 'float32', leadingAxis })
+      : inRowMajorOrder(values, shape, leadingAxis);
   }
 
   /** Every method of onnxruntime's Tensor reaches the values through `cpuData`. */

@@ -1,7 +1,7 @@
 // Copies between onnxruntime's tensors and the heap.
 import { Tensor as OrtTensor } from 'onnxruntime-common';
 import { checkFeed, type TensorInfo } from '../../../js/onnx/graph/signature.js';
-import type { Tensor } from '../../../js/onnx/run/values.js';
+import { type Tensor, valuesOf } from '../../../js/onnx/run/values.js';
 import {
   dtypeOf,
   type ElementArray,
@@ -9,7 +9,7 @@ import {
   narrowInt64,
   widenToInt64,
 } from '../../../js/onnx/types.js';
-import { sameShape, sizeOf } from '../../../js/ops/shapes.js';
+import { sameShape } from '../../../js/ops/shapes.js';
 import { checkedSize } from '../../../js/runtime/limits.js';
 import type { Runtime } from '../../../js/runtime/runtime.js';
 
@@ -32,8 +32,8 @@ export function intoHeap(runtime: Runtime, feed: OrtTensor, info: TensorInfo): T
   return { id: runtime.create(values, size, dtypeOf(type)), shape, type, isSaturated };
 }
 
-function dataOf(runtime: Runtime, { id, shape, type }: Tensor): ElementArray {
-  const values = runtime.read(id, 0, sizeOf(shape), dtypeOf(type));
+function dataOf(runtime: Runtime, tensor: Tensor): ElementArray {
+  const [values, { type }] = [valuesOf(runtime, tensor), tensor];
   if (type === 'int64') return widenToInt64(values as Int32Array);
   return type === 'int8' || type === 'uint8' ? new elementArrays[type](values) : values;
 }

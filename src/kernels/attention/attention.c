@@ -28,7 +28,7 @@ typedef struct {
   size_t first_matrix;
 } Group;
 
-static size_t matrix_offset(const MatrixStack* stack, size_t matrix) {
+size_t matrix_offset(const MatrixStack* stack, size_t matrix) {
   size_t offset = stack->offset;
   for (const StackAxis* axis = stack->axes + FIRST_BATCH_AXIS; matrix != 0; axis++) {
     offset += matrix % axis->size * axis->stride;

@@ -40,8 +40,7 @@ ALWAYS_INLINE void add_run(Registers* held, size_t columns, size_t length) {
 
 /* Lane i of the result is the sum of row i, after the ops of its channel. */
 ALWAYS_INLINE v128_t finished(v128_t sums[DOTS_MR], const ChannelOps* ops, size_t channel) {
-  simd_transpose(sums);
-  v128_t x = wasm_f32x4_add(wasm_f32x4_add(sums[0], sums[2]), wasm_f32x4_add(sums[1], sums[3]));
+  v128_t x = simd_sum_each(sums);
   if (ops->bias != NULL) x = wasm_f32x4_add(x, wasm_v128_load32_splat(ops->bias + channel));
   if (ops->scale != NULL) {
     x = simd_madd(wasm_f32x4_sub(x, wasm_v128_load32_splat(ops->mean + channel)),

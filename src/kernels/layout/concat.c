@@ -1,4 +1,7 @@
-/* concat(inputs...) */
+/* concat(inputs...)
+ *
+ * append(x, more) is a concat in which `more` follows all of x. Its result has room to spare, so
+ * that an append to it in turn needs no copy of it. */
 #include "kernels/layout/copy.h"
 #include "kernels/simd.h"
 
@@ -105,18 +108,17 @@ static bool is_thin_pair(const Concat* concat, const Node* node) {
   return max_size(input_row_bytes(concat, 0), input_row_bytes(concat, 1)) <= sizeof(v128_t);
 }
 
-static void copy_each_input(StepBuilder* step, const Node* node, const Concat* concat) {
-  size_t offset = 0;
-  for (size_t index = 0; index < node->input_count; index++) {
-    const size_t bytes = input_row_bytes(concat, index);
-    Copy copy;
-    copy_begin(&copy, node->outputs, node->inputs[index].buffer);
-    copy.to.offset += offset;
-    copy_add_axis(&copy, bytes / copy.element_bytes, copy.element_bytes, copy.element_bytes);
-    copy_add_axis(&copy, concat->rows, concat->row_bytes, bytes);
-    copy_prepare(step, &copy);
-    offset += bytes;
-  }
+/* Copies rows that lie one after another in an input, to `offset` bytes into those of the output.
+ */
+static void copy_input(StepBuilder* step, const Node* node, size_t index, size_t rows,
+                       size_t offset) {
+  const size_t bytes = operand_bytes(&node->inputs[index]) / rows;
+  Copy copy;
+  copy_begin(&copy, node->outputs, node->inputs[index].buffer);
+  copy.to.offset += offset;
+  copy_add_axis(&copy, bytes / copy.element_bytes, copy.element_bytes, copy.element_bytes);
+  copy_add_axis(&copy, rows, operand_bytes(node->outputs) / rows, bytes);
+  copy_prepare(step, &copy);
 }
 
 void concat_prepare(StepBuilder* step, const Node* node) {
@@ -128,7 +130,10 @@ void concat_prepare(StepBuilder* step, const Node* node) {
   /* All inputs fill a strip of rows while it is in the first-level cache. Rows longer than that
    * gain nothing, and may be too few for threads to share. */
   if (!take_option(step, "concat_strips", concat.row_bytes <= BLOCK_BYTES)) {
-    copy_each_input(step, node, &concat);
+    for (size_t index = 0, offset = 0; index < node->input_count; index++) {
+      copy_input(step, node, index, concat.rows, offset);
+      offset += input_row_bytes(&concat, index);
+    }
     return;
   }
   concat.strip_rows = round_up(divide_up(BLOCK_BYTES, concat.row_bytes), STRIP_ROW_MULTIPLE);
@@ -136,4 +141,24 @@ void concat_prepare(StepBuilder* step, const Node* node) {
   const size_t strips = divide_up(concat.rows, concat.strip_rows);
   step_add(step, join_strips, STEP_KEEP(step, concat), strips,
            1 + operand_bytes(out) / strips / COPY_BYTES_PER_CYCLE);
+}
+
+Status append_check(const Node* node) {
+  TRY(concat_check(node));
+  WELL_FORMED(dims_product(node->outputs, 0, PARAMS(node, ConcatParams)->axis) == 1);
+  return TFX_OK;
+}
+
+static void note_move(const Task* task, size_t begin, size_t end) {
+  (void)begin, (void)end;
+  Flag* has_moved = buffer_data(task, *(const Buffer*)task->args);
+  *has_moved = input_data(task, 0) != output_data(task, 0);
+}
+
+void append_prepare(StepBuilder* step, const Node* node) {
+  const Buffer has_moved = step_scratch(step, sizeof(Flag));
+  copy_input(step, node, 1, 1, operand_bytes(node->inputs));
+  step_add_serial(step, note_move, STEP_KEEP(step, has_moved), 1);
+  step->condition = (Condition){has_moved, true};
+  copy_input(step, node, 0, 1, 0);
 }

@@ -5,6 +5,8 @@
 
 #include "planner/rules.h"
 
+enum { FEWEST_QUERIES = 3 };
+
 /* The matrices of a contiguous operand, repeated over the batch axes of a matMul's result. */
 static MatrixStack stack_of(const Operand* operand, const Operand* result, bool transposed) {
   MatrixStack stack = {.rank = operand->rank};
@@ -116,13 +118,18 @@ static size_t rows_of(const Operand* matrices) {
   return matrices->dims[matrices->rank - 2];
 }
 
+static bool is_float_stack(const Node* matmul) {
+  const Operand* out = matmul->outputs;
+  return out->dtype == TFX_FLOAT32 && out->rank <= MOST_STACK_AXES && out->size != 0 &&
+         matmul->inputs[1].size != 0 && !PARAMS(matmul, MatmulParams)->in_int8;
+}
+
 /* Attention packs each right-hand matrix at every run. A matMul keeps the packing of weights, and
  * packs a matrix that broadcasts only once, which matters unless there are many queries. */
 static bool suits_attention(const Graph* graph, const Node* matmul) {
-  enum { FEWEST_QUERIES = 3, MANY_QUERIES = 64, LARGEST_HEAD = 4096 };
+  enum { MANY_QUERIES = 64, LARGEST_HEAD = 4096 };
   const Operand *right = &matmul->inputs[1], *out = matmul->outputs;
-  if (out->dtype != TFX_FLOAT32 || out->rank > MOST_STACK_AXES) return false;
-  if (out->size == 0 || right->size == 0 || PARAMS(matmul, MatmulParams)->in_int8) return false;
+  if (!is_float_stack(matmul)) return false;
   if (min_size(rows_of(right), channels_of(right)) > LARGEST_HEAD) return false;
   const Value* value = &graph->values[right->buffer.slot];
   const bool is_packed_anyway = !value->constant && dims_product(right, 0, out->rank - 2) ==
@@ -242,5 +249,27 @@ bool fold_transpose_into_attention(Graph* graph, Step* step) {
   fused->result = result;
   fused->node.outputs = transpose->outputs;
   merge_steps(graph, producer, transpose->inputs, step, &fused->node);
+  return true;
+}
+
+/* A decoder's token has too few queries for attention. Its two products each read the cache where
+ * it lies, and once for all the heads that share it. */
+bool read_matrices_in_place(Graph* graph, Step* step) {
+  const Node* matmul = step->node;
+  if (matmul->op != OP_matmul || !is_float_stack(matmul)) return false;
+  if (PARAMS(matmul, MatmulParams)->transpose_a || rows_of(matmul->outputs) >= FEWEST_QUERIES)
+    return false;
+  StridedMatmulNode found = {.node = *matmul, .sharers = 1};
+  const Operand* source = skip_copies(graph, matmul, 1, &found.right);
+  const Operand *left = matmul->inputs, *out = matmul->outputs;
+  const bool left_repeats = left->size / channels_of(left) != out->size / channels_of(out);
+  if (source == &matmul->inputs[1] || left_repeats) return false;
+  for (size_t at = FIRST_BATCH_AXIS; at < found.right.rank && found.right.axes[at].stride == 0;
+       at++)
+    found.sharers *= found.right.axes[at].size;
+  if (!strided_matmul_applies(&found)) return false;
+  found.node.op = OP_strided_matmul;
+  replace_input(graph, &found.node.inputs[1], *source);
+  step->node = memcpy(graph_take(graph, sizeof found), &found, sizeof found);
   return true;
 }

@@ -10,6 +10,7 @@ import {
   ourRuntime,
   ours,
   runModel,
+  takeHeapPeak,
 } from '../../../common/onnx/runtimes.js';
 import { assertOutputsAgree } from '../../../common/onnx/tensors.js';
 import { Random } from '../support/random.js';
@@ -52,6 +53,17 @@ async function callsOf(t, method, work) {
   return count;
 }
 
+/** The text of the plans that the work runs. */
+async function plansOf(t, work) {
+  const runtime = await ourRuntime();
+  const { mock } = t.mock.method(console, 'log', () => {});
+  runtime.setPlanPrinting(true);
+  await work().finally(() => runtime.setPlanPrinting(false));
+  const text = mock.calls.map((call) => call.arguments).join('\n');
+  mock.restore();
+  return text;
+}
+
 for (const [form, [sizes, options]] of Object.entries(forms)) {
   const file = decoderToOnnx(sizes, options);
 
@@ -86,6 +98,20 @@ for (const [form, [sizes, options]] of Object.entries(forms)) {
     }
     assert.ok(costs[0][0] > 0);
     assert.deepEqual(costs[1], costs[0]);
+  });
+
+  test(`${form}: a token neither copies its cache nor takes memory for it`, async (t) => {
+    const generation = new Generation(ours, await sessionFor(t, ours, file));
+    await generation.feed(Array(300).fill(1));
+    for (let token = 0; token < 6; token++) await generation.feed([token]);
+    const before = await heapTensorBytes();
+    const plans = await plansOf(t, () => generation.feed([7]));
+    const lengthy = new Set(plans.match(/\w+(?= .*\[[\d,]*307,[\d,]*16\])/g));
+    assert.deepEqual([...lengthy], ['append']);
+    const cacheBytes = generation.cache.reduce((sum, { size }) => sum + 4 * size, 0);
+    await takeHeapPeak();
+    await generation.feed([8]);
+    assert.ok((await takeHeapPeak()) - before < cacheBytes / 4);
   });
 }
 
@@ -247,11 +273,7 @@ test("a branch's product in 8 bits may read a quantiser outside it", async (t) =
     [x]: floats(random, [3, 64]),
     [condition]: flag(value),
   }));
-  const runtime = await ourRuntime();
-  const { mock } = t.mock.method(console, 'log', () => {});
-  runtime.setPlanPrinting(true);
-  await assertAgrees(file, inputs, 0.02).finally(() => runtime.setPlanPrinting(false));
-  assert.match(mock.calls.map((call) => call.arguments).join(), /quantized_matmul/);
+  assert.match(await plansOf(t, () => assertAgrees(file, inputs, 0.02)), /quantized_matmul/);
 });
 
 const int32s = (values, dims) => ({ type: 'int32', dims, data: Int32Array.from(values) });

@@ -2,23 +2,11 @@
 // the oracle.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { build } from 'esbuild';
-import { root } from '../../../scripts/lib/paths.js';
 import { onCpu, tf } from '../support/backend.js';
+import { Fn, Op, ops, ProgramBuilder } from '../support/core.js';
 import { assertSame, evaluate } from '../support/differential.js';
 import { Random, sizeOf } from '../support/random.js';
 
-const contents = `export * as ops from './js/ops/index.ts';
-export { Fn, Op } from './js/generated/ops.ts';
-export { ProgramBuilder } from './js/runtime/program-builder.ts';`;
-const { outputFiles } = await build({
-  stdin: { contents, resolveDir: root },
-  bundle: true,
-  format: 'esm',
-  write: false,
-});
-const code = Buffer.from(outputFiles[0].contents).toString('base64');
-const { ops, Fn, Op, ProgramBuilder } = await import(`data:text/javascript;base64,${code}`);
 const { runtime } = tf.backend();
 
 /** `lower` gets the builder and the inputs. Returns the program and the specs of its outputs. */

@@ -143,6 +143,36 @@ test('keys and values may broadcast over some batch axes', () => {
   assertSame(result, onCpu(() => evaluate(spelledOut, inputs))[0]);
 });
 
+test('one or two queries read their keys and values where they lie', () => {
+  for (let seed = 0; seed < 3 * endings.length; seed++) {
+    const random = new Random(seed);
+    const [batch, own] = seed % 6 ? [random.int(1, 2), random.int(2, 3)] : [2, 9];
+    const [sharers, queries] = [seed % 6 ? random.int(1, 7) : 1, random.int(1, 2)];
+    const keys = random.pick([2, 3, 25, 49, 240, 241, 500]);
+    const [depth, width] = random.list(2, () => random.pick([16, 24, 64]));
+    const heads = (x) => {
+      const repeated = tf.tile(tf.expandDims(tf.transpose(x, [1, 2, 0, 3]), 2), [
+        1,
+        1,
+        sharers,
+        1,
+        1,
+      ]);
+      return tf.reshape(repeated, [batch, own * sharers, keys, -1]);
+    };
+    const run = (q, k, v, ...masks) =>
+      tf.add(mix(endings[seed % endings.length](product(q, heads(k)), ...masks), heads(v)), 1);
+    const inputs = [
+      random.tensor([batch, own * sharers, queries, depth]),
+      ...[depth, width].map((length) => random.tensor([keys, batch, own, length])),
+      ...drawMasks(random, [batch, own * sharers, queries, keys]),
+    ];
+    const steps = checkAgainstCpu(run, inputs).filter((step) => step !== 'fill');
+    assert.match(steps.join(), /^strided_matmul.*,softmax,strided_matmul\(add\)$/, `seed ${seed}`);
+    checkAgainstCpu(run, spoiled(random, inputs));
+  }
+});
+
 const headsOf = (x) => tf.reshape(x, [...x.shape.slice(0, 2), 3, -1]);
 const repeatHeads = (x) =>
   tf.reshape(tf.tile(tf.expandDims(swapHeads(x), 2), [1, 1, 2, 1, 1]), [2, 4, 5, 8]);
@@ -336,6 +366,23 @@ test('attention reads and writes through any copies, or leaves them as steps', (
     assertSame(result, eager(() => evaluate(run, inputs))[0]);
     assert.ok(steps.includes(attention), `seed ${seed}`);
     alone += steps.every((step) => step === attention || step === 'negate');
+  }
+  assert.ok(alone > 10 && alone < 140, `${alone} cases needed no copy`);
+});
+
+test('so does a product of few rows', () => {
+  let alone = 0;
+  for (let seed = 0; seed < 150; seed++) {
+    const random = new Random(seed);
+    const [batch, isTransposed] = [random.shape(random.int(0, 2), 1, 4), random.chance()];
+    const matrix = random.list(2, () => random.pick([1, 5, 16, 24]));
+    const [size, copy] = drawCopies(random, [...batch, ...matrix], random.int(1, 2));
+    const left = random.tensor([...batch, random.int(1, 2), matrix[Number(isTransposed)]]);
+    const run = (a, b) => tf.matMul(a, copy(tf.neg(b)), false, isTransposed);
+    const inputs = [left, random.tensor([size])];
+    const { result, steps } = planAndRun(run, inputs);
+    assertSame(result, eager(() => evaluate(run, inputs))[0]);
+    alone += steps.includes('strided_matmul');
   }
   assert.ok(alone > 10 && alone < 140, `${alone} cases needed no copy`);
 });

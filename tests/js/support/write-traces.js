@@ -6,6 +6,7 @@ import { disposeRecordings, jit } from 'tfjs-backend-xnnpack';
 import { loadOnnxModel } from 'tfjs-backend-xnnpack/onnx';
 import { OnnxGraph } from '../../../common/onnx/graph.js';
 import { tf } from './backend.js';
+import { Op } from './core.js';
 import { evaluate } from './differential.js';
 import { productsOfEachKind } from './quantized-graphs.js';
 import { Random } from './random.js';
@@ -54,6 +55,14 @@ const programs = {
       return tf.mul(mixed, tf.add(tf.erf(tf.div(mixed, Math.SQRT2)), 1));
     },
   ],
+  'one query on heads that lie together': [
+    [3, 1, 16],
+    [[250, 3, 16]],
+    (query, cache) => {
+      const heads = tf.transpose(cache, [1, 0, 2]);
+      return tf.matMul(tf.softmax(tf.matMul(query, heads, false, true)), heads);
+    },
+  ],
   'a layer norm and masked attention': [
     [2, 7, 20],
     [[20], [7, 7]],
@@ -94,6 +103,19 @@ function quantizedProducts() {
   return graph.serialize(...productsOfEachKind(graph, random, x, 70, 33));
 }
 
+/** Only a decoder's cache appends. The first time it moves, and then it grows in place. */
+function appends() {
+  const { runtime } = tf.backend();
+  const rows = (count) => ({ shape: [count, 3], dtype: 'float32' });
+  const ids = [runtime.create([1, 2, 3], 3, 'float32')];
+  for (let count = 1; count < 4; count++) {
+    const inputs = [ids.at(-1), ids[0]];
+    ids.push(...runtime.submit(Op.append, [count, 1].map(rows), inputs, [rows(count + 1)], [0]));
+    runtime.read(ids.at(-1), 0, 3, 'float32');
+  }
+  for (const id of ids) runtime.release(id);
+}
+
 async function traceSamples(path) {
   const calls = sampledKernels.flatMap((name) =>
     acceptedDtypes(name).map((dtype) => [name, dtype]),
@@ -112,6 +134,8 @@ async function traceSamples(path) {
   (await loadOnnxModel(recurrentLayers())).dispose();
   nameTraces('quantised products');
   (await loadOnnxModel(quantizedProducts())).dispose();
+  nameTraces('appends');
+  appends();
   for (const [name, dtype] of calls) {
     nameTraces(`${name} of ${dtype}`);
     evaluate(() => callSample(name, dtype).outputs);
