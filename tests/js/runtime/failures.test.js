@@ -1,7 +1,6 @@
 // A lack of memory belongs to the tensors that depend on the step that met it.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { tf } from '../support/backend.js';
 import { deferred } from '../support/plans.js';
 import { tooLarge } from '../support/random-programs.js';
@@ -95,7 +94,8 @@ for (const [name, step] of Object.entries(steps)) {
     const variable = pending(() => tf.variable(tf.square(x)));
     pending(() => variable.assign(tf.add(variable, 1)));
     for (let i = 0; i < 3; i++) pending(() => variable.assign(step(variable, x)));
-    await sleep(5);
+    // This runs all three, and so each has failed before the first read.
+    await tf.time(() => {});
     await assert.rejects(variable.data(), /out of memory.*keep their earlier values/);
     assert.equal(last(variable), 5);
     return variable;
