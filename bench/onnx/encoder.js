@@ -1,8 +1,8 @@
 // A seeded encoder as an exporter writes it for ONNX, where layer norm and GELU are operators.
 import { encoderShape, normEpsilon, writeEncoder } from '../../common/models/encoders.js';
+import { dynamicInt8Products } from '../../common/onnx/eight-bits.js';
 import { fourBitProducts } from '../../common/onnx/four-bits.js';
 import { float, OnnxGraph } from '../../common/onnx/graph.js';
-import { dynamicInt8Products } from './quantize.js';
 
 const floatProducts = (graph) => (x, values, shape) =>
   graph.op('MatMul', [x, graph.constant(values, shape)]);

@@ -2,10 +2,10 @@
 // unless DECODER names a folder with an export's model.onnx, model_quantized.onnx and model_q4.onnx.
 import { join } from 'node:path';
 import { decoderToOnnx, smolLm } from '../../common/onnx/decoder.js';
+import { dynamicInt8Products } from '../../common/onnx/eight-bits.js';
 import { fourBitProducts } from '../../common/onnx/four-bits.js';
 import { relativeDistance } from '../../common/onnx/tensors.js';
 import { root } from '../../scripts/lib/paths.js';
-import { dynamicInt8Products } from '../onnx/quantize.js';
 import { inProcess } from '../runner/process.js';
 import { race } from '../runner/race.js';
 import { megabytes, number, row, table, threadCount, times } from '../runner/report.js';

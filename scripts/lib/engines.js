@@ -86,7 +86,7 @@ export async function armNode() {
     join(await unpackNpmPackage(armNodePackage), 'bin/node'),
     // qemu keeps a record of every page that is reserved. Without these flags V8 reserves gigabytes
     // for each WebAssembly memory, which costs qemu about 50 MB each time.
-    ...['--disable-wasm-trap-handler', '--wasm-max-mem-pages=4096'],
+    ...['--disable-wasm-trap-handler', '--wasm-max-mem-pages=8192'],
   ];
 }
 

@@ -6,14 +6,17 @@ import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { fromBinary } from '@bufbuild/protobuf';
 import { ModelProtoSchema } from 'onnx-buf';
+import { decoderToOnnx, smolLm } from '../../../common/onnx/decoder.js';
+import { dynamicInt8Products } from '../../../common/onnx/eight-bits.js';
 import { hubFiles, pathOf, quantizedMiniLm } from '../../../common/onnx/files.js';
 import { fourBitProducts } from '../../../common/onnx/four-bits.js';
 import { encodeModel, OnnxGraph } from '../../../common/onnx/graph.js';
-import { onnxRuntimeWeb, runModel } from '../../../common/onnx/runtimes.js';
+import { onnxRuntimeWeb } from '../../../common/onnx/runtimes.js';
 import { relativeDistance } from '../../../common/onnx/tensors.js';
 import { armNode, newestNodeProgram } from '../../../scripts/lib/engines.js';
 import { execute } from '../support/node-process.js';
-import { sentence } from './sentence.js';
+import { smolLmWeights } from '../support/smol-lm.js';
+import { outputsOf } from './outputs.js';
 
 /** Rewrites each product with a constant matrix. */
 function withFourBits(bytes) {
@@ -41,37 +44,50 @@ function withFourBits(bytes) {
 const folder = mkdtempSync(join(tmpdir(), 'xnnpack-q4-'));
 after(() => rmSync(folder, { recursive: true }));
 
-const float32 = await pathOf(hubFiles[0]);
-const files = { q8: await pathOf(quantizedMiniLm), q4: join(folder, 'model_q4.onnx') };
-writeFileSync(files.q4, withFourBits(readFileSync(float32)));
+function saved(name, bytes) {
+  writeFileSync(join(folder, name), bytes);
+  return join(folder, name);
+}
 
-const onWeb = async (file) =>
-  (await runModel(onnxRuntimeWeb(), file, [sentence]))[0].last_hidden_state.data;
-const exact = await onWeb(float32);
-const webDistances = [];
-for (const file of Object.values(files))
-  webDistances.push(relativeDistance(await onWeb(file), exact));
+const encoder = await pathOf(hubFiles[0]);
+const weights = await smolLmWeights();
+const decoder = (name, options) => saved(name, decoderToOnnx(smolLm, { weights, ...options }));
+const models = {
+  encoder: {
+    float32: encoder,
+    q8: await pathOf(quantizedMiniLm),
+    q4: saved('encoder_q4.onnx', withFourBits(readFileSync(encoder))),
+  },
+  decoder: {
+    float32: decoder('decoder.onnx'),
+    q8: decoder('decoder_q8.onnx', { products: dynamicInt8Products }),
+    q4: decoder('decoder_q4.onnx', { products: fourBitProducts }),
+  },
+};
+const processors = { 'this processor': [await newestNodeProgram()], Arm64: await armNode() };
 
-for (const [processor, command] of Object.entries({
-  'this processor': [await newestNodeProgram()],
-  Arm64: await armNode(),
-})) {
-  for (const simd of ['relaxed', 'fixed']) {
-    test(`with ${simd} SIMD on ${processor}, we are as near to float32 as onnxruntime-web`, async (t) => {
-      const [program, ...args] = [
-        ...command,
-        'tests/js/onnx-hub/write-embeddings.js',
-        simd,
-        ...Object.values(files),
-      ];
-      const { stdout } = await execute(program, args, { timeout: 900_000, maxBuffer: 1 << 24 });
-      for (const [at, values] of JSON.parse(stdout).entries()) {
-        const [distance, theirs] = [relativeDistance(values, exact), webDistances[at]];
-        t.diagnostic(
-          `${Object.keys(files)[at]}: ${distance.toFixed(4)} beside ${theirs.toFixed(4)}`,
+for (const [kind, { float32, ...files }] of Object.entries(models)) {
+  const exact = await outputsOf[kind](onnxRuntimeWeb(), float32);
+  const distancesOf = (outputs) => outputs.map((each, at) => relativeDistance(each, exact[at]));
+  const allowed = [];
+  for (const file of Object.values(files))
+    allowed.push(...distancesOf(await outputsOf[kind](onnxRuntimeWeb(), file)));
+
+  for (const [processor, [program, ...args]] of Object.entries(processors)) {
+    for (const simd of ['relaxed', 'fixed']) {
+      test(`with ${simd} SIMD on ${processor}, the ${kind} is as near to float32 as on onnxruntime-web`, async (t) => {
+        const { stdout } = await execute(
+          program,
+          [...args, 'tests/js/onnx-hub/write-outputs.js', simd, kind, ...Object.values(files)],
+          { timeout: 900_000, maxBuffer: 1 << 24 },
         );
-        assert.ok(distance <= 1.25 * theirs);
-      }
-    });
+        const distances = JSON.parse(stdout).flatMap(distancesOf);
+        assert.equal(distances.length, allowed.length);
+        for (const [at, distance] of distances.entries()) {
+          t.diagnostic(`${distance.toFixed(4)} beside ${allowed[at].toFixed(4)}`);
+          assert.ok(distance <= 1.25 * allowed[at]);
+        }
+      });
+    }
   }
 }

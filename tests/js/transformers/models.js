@@ -8,6 +8,7 @@ import { hubFiles, hubFolder, packagedFiles, pathOf } from '../../../common/onnx
 import { encodeModel } from '../../../common/onnx/graph.js';
 import { inputsFor } from '../../../common/onnx/tensors.js';
 import { int64s, onOracle } from '../onnx/oracle.js';
+import { smolLmRepository, smolLmWeights } from '../support/smol-lm.js';
 
 const textFiles = ['config.json', 'tokenizer.json', 'tokenizer_config.json'];
 const inBothPrecisions = (stem) => [`onnx/${stem}.onnx`, `onnx/${stem}_quantized.onnx`];
@@ -27,31 +28,11 @@ function writeModel(folder, model, inputs, outputs) {
   writeFileSync(join(folder, 'onnx/model.onnx'), encodeModel(model));
 }
 
-/** Reads the bfloat16 weights of a Llama whose last layer is its table of embeddings. */
-function llamaWeights(path) {
-  const file = readFileSync(path);
-  const start = 8 + file.readUInt32LE(0);
-  const header = JSON.parse(file.toString('utf8', 8, start));
-  return (name, [rows, columns = 1]) => {
-    const [first] = header[`${name.replace('lm_head', 'model.embed_tokens')}.weight`].data_offsets;
-    const [rowStride, columnStride] = name.includes('embed') ? [columns, 1] : [1, rows];
-    const words = new Uint32Array(rows * columns);
-    for (let row = 0; row < rows; row++) {
-      for (let column = 0; column < columns; column++) {
-        const at = start + first + 2 * (row * rowStride + column * columnStride);
-        words[row * columns + column] = (file[at] << 16) | (file[at + 1] << 24);
-      }
-    }
-    return new Float32Array(words.buffer);
-  };
-}
-
 /** The hub has it only as safetensors. It is written here as onnxruntime's builder would write it. */
 async function writeSmolLm(folder) {
-  const repository = 'HuggingFaceTB/SmolLM2-135M-Instruct';
-  const source = await hubFolder(repository, [...textFiles, 'model.safetensors']);
+  const source = await hubFolder(smolLmRepository, textFiles);
   for (const file of textFiles) cpSync(join(source, file), join(folder, file));
-  const weights = llamaWeights(join(source, 'model.safetensors'));
+  const weights = await smolLmWeights();
   const cache = (prefix) =>
     Array.from(
       { length: 2 * smolLm.layers },
