@@ -39,7 +39,9 @@ if(NOT TFX_TESTS)
   file(GLOB_RECURSE seldom_run src/planner/*.c src/kernels/indexing/ragged.c
        src/kernels/indexing/sparse.c src/kernels/indexing/unique.c src/kernels/conv/border.c
        src/kernels/conv/conv.c src/kernels/conv/input_gradient.c src/kernels/gemm/microkernels.c
-       src/kernels/paths.c src/kernels/step.c)
+       src/kernels/paths.c src/kernels/step.c src/ir/expression.c src/kernels/conv/huge_filter.c
+       src/kernels/pooling/huge_window.c src/kernels/window_cells.c src/kernels/layout/pad.c
+       src/kernels/layout/layout.c src/kernels/layout/space_batch.c)
   set_source_files_properties(${seldom_run} PROPERTIES COMPILE_OPTIONS -Oz)
   file(GLOB tuned_by_compiler src/kernels/elementwise/*.c src/kernels/conv/filter_gradient.c
        src/kernels/images/warp.c src/kernels/reductions/scan.c src/kernels/indexing/indexing.c)

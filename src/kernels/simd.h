@@ -91,6 +91,15 @@ ALWAYS_INLINE void simd_transpose(v128_t rows[LANES]) {
   rows[3] = wasm_i64x2_shuffle(high01, high23, 1, 3);
 }
 
+/* Combining a vector with these two shuffles in turn reduces it across its lanes. */
+ALWAYS_INLINE v128_t swap_halves(v128_t x) {
+  return wasm_i32x4_shuffle(x, x, 2, 3, 0, 1);
+}
+
+ALWAYS_INLINE v128_t swap_neighbours(v128_t x) {
+  return wasm_i32x4_shuffle(x, x, 1, 0, 3, 2);
+}
+
 /* Lane i of the result is the sum of the lanes of row i. The rows are lost. */
 ALWAYS_INLINE v128_t simd_sum_each(v128_t rows[LANES]) {
   simd_transpose(rows);

@@ -16,21 +16,17 @@ typedef struct {
 } Interval;
 
 /* One of `parts` nearly equal parts of `count` things. It may be empty. */
-static inline Interval part_of(size_t count, size_t part, size_t parts) {
-  if (parts == 1) return (Interval){0, count};
-  return (Interval){(uint64_t)count * part / parts, (uint64_t)count * (part + 1) / parts};
-}
+Interval part_of(size_t count, size_t part, size_t parts);
 
-static inline Interval round_part(const Task* task, size_t count) {
-  return part_of(count, task->round, task->rounds);
-}
+Interval round_part(const Task* task, size_t count);
 
 static inline bool is_last_round(const Task* task) {
   return task->round + 1 == task->rounds;
 }
 
 /* Computes items [begin, end) of a stage, on any thread, with 128 KB of stack. It cannot fail or
- * allocate, and writes only to its step's outputs and scratch, which start as garbage. */
+ * allocate, and writes only to its step's outputs and scratch, which start as garbage unless its op
+ * says otherwise. */
 typedef void RangeFunction(const Task* task, size_t begin, size_t end);
 
 /* Scratch of which each thread has its own. */

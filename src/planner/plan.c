@@ -73,11 +73,7 @@ static Status prepare_steps(Graph* graph, StepBuilder* builder, Plan* plan) {
   }
   Stage* stages = arena_allocate(graph->arena, builder->stage_count * sizeof *stages);
   TRY_ALLOC(plan->stages = stages);
-  for (size_t i = 0; i < builder->stage_count; i++) {
-    stages[i] = builder->stages[i];
-    if (stages[i].condition.flag.slot != NO_SLOT) continue;
-    plan->cycles += (uint64_t)stages[i].ranges * stages[i].range_cycles;
-  }
+  for (size_t i = 0; i < builder->stage_count; i++) stages[i] = builder->stages[i];
   return TFX_OK;
 }
 

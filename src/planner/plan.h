@@ -57,11 +57,14 @@ typedef struct {
   /* So many first steps cheaply turn large released inputs into small results, as a resize does. */
   size_t shrinking_steps;
   const Guard* guards;
-  uint64_t cycles; /* Roughly, of the stages that have no condition. */
   size_t threads;
   uint32_t engine_version;
   RuleSet applied_rules;
 } Plan;
+
+static inline uint64_t plan_cycles_before(const Plan* plan, size_t step) {
+  return step != 0 ? plan->steps[step - 1].end_cycles : 0;
+}
 
 /* The plan lives in the arena, which needs freeing whatever the status. */
 Status plan_make(const Batch* batch, Arena* arena, Plan* plan);

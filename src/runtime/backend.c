@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "base/pool.h"
 #include "ir/record.h"
 #include "kernels/kernels.h"
 #include "planner/describe.h"
@@ -164,8 +163,8 @@ TfxStatus tfx_check(const int32_t* words, uint32_t count) {
 
 TfxStatus tfx_replay(TfxId program_id, TfxId* ids) {
   const Tensor* words = tensor_claimed(program_id);
-  WELL_FORMED(words != NULL && tensor_is_ready(words) && words->bytes >= sizeof(Program));
-  const Program* program = words->data;
+  WELL_FORMED(words != NULL && tensor_is_ready(words) && words->bytes >= sizeof(RecordedProgram));
+  const RecordedProgram* program = words->data;
   for (size_t i = 0; i < program->input_count; i++) {
     Tensor* input = NULL;
     TRY(find_tensor(ids[i], &input));

@@ -1,7 +1,6 @@
 #include "runtime/backlog.h"
 
 #include "runtime/executor.h"
-#include "runtime/queue.h"
 
 enum {
   MOST_BYTES = 16 << 20,
@@ -10,7 +9,6 @@ enum {
   MOST_EXCUSED_BYTES = 512 << 20,
   /* A record of twenty words takes about a kilobyte, with its part of a plan. */
   BYTES_PER_WORD = 48,
-  CYCLES_BETWEEN_LOOKS = 4 << 20,
 };
 
 static struct {

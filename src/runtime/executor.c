@@ -7,8 +7,6 @@
 enum {
   /* So many jobs at most hold a workspace, or temporaries in its place. */
   MOST_SEATS = 5,
-  /* How often a blocking read looks whether it can return before its job has ended. */
-  CYCLES_BETWEEN_LOOKS = 4 << 20,
   /* Below this, other work has too little to free for a failed job to wait for it. */
   LEAST_BYTES_TO_WAIT_FOR = 1 << 20,
   /* So many calls of this size in one job are taken for the steps of a loop. */

@@ -5,6 +5,9 @@
 
 #include "runtime/job.h"
 
+/* How often work that blocks looks whether it can stop before its job has ended. */
+enum { CYCLES_BETWEEN_LOOKS = 4 << 20 };
+
 /* The number of the latest job. */
 uint64_t executor_job_count(void);
 

@@ -1,8 +1,8 @@
 /* Lets the workers compute while the caller still records.
  *
  * Ops that begin as a recent job did are expected to get that one's plan, whose steps start as
- * their inputs appear. They write only to the run's own memory. The next job takes the run over if
- * the plan and the inputs are the right ones, and if they are not, nothing is lost but time. */
+ * their inputs appear. They write to no memory that a tensor has. The next job takes the run over
+ * if the plan and the inputs are the right ones, and if they are not, nothing is lost but time. */
 #pragma once
 
 #include "runtime/queued_op.h"

@@ -111,14 +111,10 @@ void job_aim(Job* job) {
   job->goal = ends_early ? step + 1 : plan->step_count;
 }
 
-static uint64_t cycles_before(const Plan* plan, size_t step) {
-  return step != 0 ? plan->steps[step - 1].end_cycles : 0;
-}
-
 uint64_t job_cycles_until(const Job* job, size_t step) {
   const Run* run = job->run;
-  return cycles_before(run->plan, step) -
-         cycles_before(run->plan, min_size(run->first_started, step));
+  return plan_cycles_before(run->plan, step) -
+         plan_cycles_before(run->plan, min_size(run->first_started, step));
 }
 
 /* If anything is missing, the run is left to go a step at a time, which needs less memory. */

@@ -75,7 +75,7 @@ static void add_outputs_of(QueuedOp* op, const int32_t* record) {
 }
 
 QueuedOp* op_from_program(TfxId id, const TfxId* inputs) {
-  const Program* program = tensor_of(id)->data;
+  const RecordedProgram* program = tensor_of(id)->data;
   QueuedOp* op = new_op(program->input_count, program->output_count, 0);
   if (op == NULL) return NULL;
   op->program = id;

@@ -9,7 +9,7 @@
 typedef struct {
   uint32_t input_count, output_count, value_count;
   int32_t words[]; /* Each record follows its length. */
-} Program;
+} RecordedProgram;
 
 typedef struct QueuedOp QueuedOp;
 
@@ -36,7 +36,7 @@ struct QueuedOp {
    * tfx_before_op says what a call is. */
   uint64_t position, call;
   uint32_t turn;        /* See queue_end_turn. */
-  const int32_t* words; /* As a Program's. */
+  const int32_t* words; /* As a RecordedProgram's. */
   size_t word_count, record_count;
   TfxId program; /* The tensor that holds the words, or zero if the op itself does. */
   uint32_t input_count, output_count, value_count;

@@ -142,7 +142,7 @@ static Status acquire_slot(Run* run, uint32_t index) {
     *address = (slot->role == SCRATCH_SLOT ? run->scratch : run->temporaries) + slot->offset;
   } else {
     const uint64_t bytes = slot->need.bytes;
-    *address = slot->role == SCRATCH_SLOT ? memory_allocate(bytes) : values_allocate((size_t)bytes);
+    *address = slot->role == SCRATCH_SLOT ? memory_allocate(bytes) : values_allocate(bytes);
     binding->owns_block = *address != NULL;
   }
   TRY_ALLOC(*address);
@@ -167,16 +167,16 @@ static void take_over_input(Run* run, const PlanStep* step) {
   run->addresses[to] = run->addresses[from];
 }
 
-/* The result of an append shares the block of its first input, if that has room. */
-static Status grow_input(Run* run, const Node* node) {
+/* The result of an append shares the block of its first input, if that has room. If memory is too
+ * short for a block with room, it gets a plain one like any other result. */
+static void grow_input(Run* run, const Node* node) {
   const uint32_t from = node->inputs->buffer.slot, to = node->outputs->buffer.slot;
   const PlanSlot* slots = run->plan->slots;
-  if (slots[from].role != INPUT_SLOT || slots[to].role != OUTPUT_SLOT) return TFX_OK;
-  if (run->addresses[to] != NULL) return TFX_OK;
-  TRY_ALLOC(run->addresses[to] = values_grow(run->addresses[from], operand_bytes(node->inputs),
-                                             operand_bytes(node->outputs)));
-  run->bindings[to].owns_block = true;
-  return TFX_OK;
+  if (slots[from].role != INPUT_SLOT || slots[to].role != OUTPUT_SLOT) return;
+  if (run->addresses[to] != NULL) return;
+  run->addresses[to] =
+      values_grow(run->addresses[from], operand_bytes(node->inputs), operand_bytes(node->outputs));
+  run->bindings[to].owns_block = run->addresses[to] != NULL;
 }
 
 static Status acquire_step(Run* run, const PlanStep* step) {
@@ -188,7 +188,7 @@ static Status acquire_step(Run* run, const PlanStep* step) {
     TRY(acquire_slot(run, slot));
   }
   take_over_input(run, step);
-  if (node->op == OP_append) TRY(grow_input(run, node));
+  if (node->op == OP_append) grow_input(run, node);
   for (size_t i = 0; i < node->output_count; i++) {
     TRY(acquire_slot(run, node->outputs[i].buffer.slot));
   }

@@ -37,7 +37,8 @@ void tile_width_set(TfxTileWidth width) {
 }
 
 void tile_width_count(const Plan* plan, bool has_run) {
-  state.cycles += has_run ? plan->cycles : plan->cycles / NEW_PLAN_DISCOUNT;
+  const uint64_t cycles = plan_cycles_before(plan, plan->step_count);
+  state.cycles += has_run ? cycles : cycles / NEW_PLAN_DISCOUNT;
 }
 
 static void keep_best(double* best, double rate) {

@@ -13,15 +13,11 @@ typedef struct {
 
 static struct { size_t bytes, peak_bytes; } counts;
 
-static void* allocate(uint64_t bytes) {
+void* values_allocate(uint64_t bytes) {
   void* block = memory_allocate(bytes);
   if (block != NULL) counts.bytes += (size_t)bytes;
   counts.peak_bytes = max_size(counts.peak_bytes, counts.bytes);
   return block;
-}
-
-void* values_allocate(size_t bytes) {
-  return allocate(bytes);
 }
 
 void* values_grow(void* block, size_t bytes, size_t longer) {
@@ -29,7 +25,7 @@ void* values_grow(void* block, size_t bytes, size_t longer) {
   if (growth == NULL || growth->used_bytes != bytes || growth->capacity < longer) {
     const uint64_t capacity =
         ((uint64_t)longer + longer / SPARE_SHARE + LEAST_SPARE_BYTES) / CACHE_LINE * CACHE_LINE;
-    block = allocate(capacity + sizeof *growth);
+    block = values_allocate(capacity + sizeof *growth);
     if (block == NULL) return NULL;
     *memory_tag(block) = growth = (Growth*)((char*)block + capacity);
     *growth = (Growth){.capacity = (size_t)capacity};

@@ -3,9 +3,10 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* Returns NULL when memory runs out. */
-void* values_allocate(size_t bytes);
+void* values_allocate(uint64_t bytes);
 
 /* Returns a block for `longer` bytes whose start is to equal the `bytes` of `block`, or NULL. It is
  * that block itself if it has room that nothing has taken, and else a new one with room to spare.

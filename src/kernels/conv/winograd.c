@@ -1,6 +1,7 @@
 /* Winograd's convolution: a 4x4 tile of outputs takes 36 products of channels where a 3x3 filter
  * would take 144, and 64 where a 5x5 one would take 400. Those products are GEMMs. */
 #include "kernels/conv/winograd.h"
+#include "kernels/gemm/accumulate.h"
 
 #include <string.h>
 
@@ -81,12 +82,6 @@ uint64_t winograd_cycles(const void* problem, const Engine* engine) {
                        tiles * points * (gemm_row_cycles(shape) + transforms));
 }
 
-/* An odd number of cache lines, so that the matrices do not compete for the same cache sets. */
-static size_t matrix_stride(size_t floats) {
-  const size_t line = CACHE_LINE / sizeof(float);
-  return (divide_up(floats, line) | 1) * line;
-}
-
 /* Up to four columns of one row of a filter. Missing ones are zero. */
 ALWAYS_INLINE v128_t load_columns(const float* from, ptrdiff_t stride, size_t count) {
   if (stride == 1) return simd_keep_first(wasm_v128_load(from), count);
@@ -103,7 +98,7 @@ static void pack_filter(const Task* task, size_t begin, size_t end) {
   const PackedWeights packed = gemm_bind(task, &job->gemm).weights;
   const size_t tap_count = window_tap_count(&job->conv.window);
   const WeightsView panel = matrix_view(view->inputs, NR, false);
-  const size_t floats = view->inputs * NR, stride = matrix_stride(floats);
+  const size_t floats = view->inputs * NR, stride = sums_stride(floats);
   float* transformed = thread_data(task, job->filter_panel);
   ptrdiff_t tap_offsets[LARGEST_FILTER * LARGEST_FILTER];
   for (size_t tap = 0; tap < tap_count; tap++) tap_offsets[tap] = view_tap_offset(view, tap);
@@ -298,10 +293,10 @@ void winograd_prepare(StepBuilder* step, const void* problem) {
   const uint64_t block_cycles = points * job.block * gemm_row_cycles(shape);
   const bool is_shared = take_option(step, "shared_blocks", block_cycles > LONGEST_RANGE_CYCLES);
   if (is_shared) job.block = divide_up(job.tiles, divide_up(job.tiles, SHARED_BLOCK));
-  job.in_matrix = matrix_stride(job.block * job.in_row);
-  job.out_matrix = matrix_stride(job.block * job.out_row);
+  job.in_matrix = sums_stride(job.block * job.in_row);
+  job.out_matrix = sums_stride(job.block * job.out_row);
   job.filter_panel =
-      step_thread_scratch(step, points * matrix_stride(shape.depth * NR) * sizeof(float));
+      step_thread_scratch(step, points * sums_stride(shape.depth * NR) * sizeof(float));
   if (!is_shared) {
     job.spread = step_thread_scratch(step, points * job.in_matrix * sizeof(float));
     job.sums = step_thread_scratch(step, points * job.out_matrix * sizeof(float));

@@ -7,7 +7,6 @@
 #include "kernels/gemm/skip_zeros.h"
 #include "kernels/gemm/tiles.h"
 #include "kernels/gemm/unrolled.h"
-#include "kernels/gemm/xnnpack.h"
 #include "kernels/layout/copy_plane.h"
 #include "kernels/paths.h"
 

@@ -52,14 +52,6 @@ void pack_int4_weights(const Task* task, size_t begin, size_t end) {
   }
 }
 
-ALWAYS_INLINE v128_t halves_swapped(v128_t x) {
-  return wasm_i32x4_shuffle(x, x, 2, 3, 0, 1);
-}
-
-ALWAYS_INLINE v128_t neighbours_swapped(v128_t x) {
-  return wasm_i32x4_shuffle(x, x, 1, 0, 3, 2);
-}
-
 /* A NaN or an infinity reaches the scale, and makes the row's results NaN. */
 ALWAYS_INLINE void quantize_block(const float* from, InputBlock* to) {
   v128_t x[INT4_BLOCK / LANES], largest = wasm_f32x4_splat(NARROWEST_RANGE);
@@ -68,8 +60,8 @@ ALWAYS_INLINE void quantize_block(const float* from, InputBlock* to) {
     x[i] = wasm_v128_load(from + i * LANES);
     largest = wasm_i32x4_max(largest, wasm_f32x4_abs(x[i]));
   }
-  largest = wasm_i32x4_max(largest, halves_swapped(largest));
-  largest = wasm_i32x4_max(largest, neighbours_swapped(largest));
+  largest = wasm_i32x4_max(largest, swap_halves(largest));
+  largest = wasm_i32x4_max(largest, swap_neighbours(largest));
   const v128_t factor = wasm_f32x4_div(wasm_f32x4_splat(LARGEST_INT8), largest);
   v128_t total = wasm_i32x4_splat(0);
   UNROLL
@@ -88,8 +80,8 @@ ALWAYS_INLINE void quantize_block(const float* from, InputBlock* to) {
 #endif
     wasm_v128_store((v128_t*)to->values + i, x[i]);
   }
-  total = wasm_i32x4_add(total, halves_swapped(total));
-  total = wasm_i32x4_add(total, neighbours_swapped(total));
+  total = wasm_i32x4_add(total, swap_halves(total));
+  total = wasm_i32x4_add(total, swap_neighbours(total));
   const float scale = wasm_f32x4_extract_lane(largest, 0) * (1.0f / LARGEST_INT8);
   to->scale = isinf(scale) ? NAN : scale;
   to->negated_total = (float)wasm_i32x4_extract_lane(total, 0);

@@ -8,7 +8,6 @@
 #include "kernels/finite.h"
 #include "kernels/gemm/dot.h"
 #include "kernels/gemm/quantized.h"
-#include "kernels/width.h"
 
 _Static_assert((size_t)BUNDLE_LANES == INT8_GRAIN, "a bundle must be a grain of columns");
 

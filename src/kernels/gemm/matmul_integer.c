@@ -3,16 +3,10 @@
 
 enum { ITEM_COLUMNS = 512 };
 
-/* A stage adds one slab of the depth to the output. */
-typedef struct {
-  Matmul matmul;
-  size_t first_term, terms;
-} Slab;
-
-/* An item is some columns of one row. */
+/* An item is some columns of one row, and a round is one slab of the depth. */
 static void add_slab(const Task* task, size_t begin, size_t end) {
-  const Slab* slab = task->args;
-  const Matmul* matmul = &slab->matmul;
+  const Matmul* matmul = task->args;
+  const Interval slab = round_part(task, matmul->depth);
   const size_t rows = matmul->rows, across = divide_up(matmul->columns, ITEM_COLUMNS);
   const WeightsView a = matrix_view(rows, matmul->depth, matmul->transpose_a);
   const WeightsView b = matrix_view(matmul->depth, matmul->columns, matmul->transpose_b);
@@ -22,7 +16,7 @@ static void add_slab(const Task* task, size_t begin, size_t end) {
     const uint32_t* left = left_matrix(task, matmul, row / rows);
     const uint32_t* right = right_matrix(task, matmul, row / rows);
     uint32_t* out = (uint32_t*)output_data(task, 0) + row * matmul->columns;
-    for (size_t k = slab->first_term; k < slab->first_term + slab->terms; k++) {
+    for (size_t k = slab.begin; k < slab.end; k++) {
       const uint32_t factor = left[row % rows * a.input_stride + k * a.output_stride];
       const uint32_t* weights = right + k * b.input_stride;
       for (size_t column = first; column < last; column++) {
@@ -39,9 +33,6 @@ void integer_prepare(StepBuilder* step, const void* problem) {
   const size_t items = matmul->matrices * matmul->rows * divide_up(matmul->columns, ITEM_COLUMNS);
   const size_t term_cycles = min_size(matmul->columns, ITEM_COLUMNS) + CYCLES_PER_TERM;
   step_clear(step, out->buffer, operand_bytes(out));
-  for (Slab slab = {*matmul, 0, 0}; slab.first_term < matmul->depth;
-       slab.first_term += slab.terms) {
-    slab.terms = min_size(matmul->depth - slab.first_term, LONGEST_RANGE_CYCLES / term_cycles);
-    step_add(step, add_slab, STEP_KEEP(step, slab), items, (uint64_t)slab.terms * term_cycles);
-  }
+  step_add_rounds(step, add_slab, STEP_KEEP(step, *matmul), items,
+                  (uint64_t)matmul->depth * term_cycles);
 }

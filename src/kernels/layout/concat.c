@@ -1,7 +1,7 @@
 /* concat(inputs...)
  *
- * append(x, more) is a concat in which `more` follows all of x. Its result has room to spare, so
- * that an append to it in turn needs no copy of it. */
+ * append(x, more) is a concat in which `more` follows all of x. If x comes from an earlier job and
+ * the result is kept, the runtime tries to give the two one block, which holds x already. */
 #include "kernels/layout/copy.h"
 #include "kernels/simd.h"
 

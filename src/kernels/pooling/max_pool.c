@@ -63,7 +63,7 @@ static const Path paths[] = {
     {"xnnpack_max_pool", NULL, xnnpack_cycles, prepare_xnnpack},
     /* To keep a NaN from winning, XNNPACK needs a second instruction for each tap, and it reads
      * nine taps even of a smaller window. This loop is 1.2 times as fast at 3x3 and above, and 2.5
-     * times at 2x2, so it is the usual choice. It also takes int32. */
+     * times at 2x2, so it wins unless a switch says otherwise. It also takes int32. */
     {"direct_max_pool", NULL, direct_cycles, prepare_direct},
 };
 

@@ -97,21 +97,17 @@ Status route_gradient_check(const Node* node) {
   return TFX_OK;
 }
 
-/* Any two values of an entry may meet, so threads share only the entries. Each stage takes a piece
- * of every entry, which keeps an item short. */
-enum { PIECE_VALUES = LONGEST_RANGE_CYCLES / 4 };
-
-/* The args are the piece's first position. */
+/* Any two values of an entry may meet, so threads share only the entries. */
 static void route_pieces(const Task* task, size_t begin, size_t end) {
   const Node* node = task->node;
   const size_t entries = node->outputs->dims[0];
   const size_t count = node->inputs->size / entries, length = node->outputs->size / entries;
-  const size_t first = *(const size_t*)task->args, stop = min_size(first + PIECE_VALUES, count);
+  const Interval piece = round_part(task, count);
   for (size_t entry = begin; entry < end; entry++) {
     const float* dy = (const float*)input_data(task, 0) + entry * count;
     const uint32_t* indices = (const uint32_t*)input_data(task, 1) + entry * count;
     float* out = (float*)output_data(task, 0) + entry * length;
-    for (size_t at = first; at < stop; at++) {
+    for (size_t at = piece.begin; at < piece.end; at++) {
       if (indices[at] < length) out[indices[at]] += dy[at];
     }
   }
@@ -120,8 +116,5 @@ static void route_pieces(const Task* task, size_t begin, size_t end) {
 void route_gradient_prepare(StepBuilder* step, const Node* node) {
   const size_t entries = node->outputs->dims[0], count = node->inputs->size / entries;
   step_clear(step, node->outputs->buffer, operand_bytes(node->outputs));
-  for (size_t first = 0; first < count; first += PIECE_VALUES) {
-    step_add(step, route_pieces, STEP_KEEP(step, first), entries,
-             3 * min_size(count - first, PIECE_VALUES));
-  }
+  step_add_rounds(step, route_pieces, NULL, entries, 3 * (uint64_t)count);
 }

@@ -48,7 +48,7 @@ static void multiply_strips(const Task* task, size_t begin, size_t end) {
   }
 }
 
-void add_products(StepBuilder* step, AxisView view, Buffer from, Buffer to) {
+void product_prepare(StepBuilder* step, AxisView view, Buffer from, Buffer to) {
   const uint64_t cycles = 1 + (uint64_t)view.length * min_size(view.inner, STRIP_COLUMNS);
   const uint64_t carried = step_parts(step, cycles) > 1 ? view.outer * view.inner : 0;
   const Products job = {view, from, to, step_scratch(step, carried * sizeof(double))};

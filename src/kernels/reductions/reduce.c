@@ -187,7 +187,7 @@ static void fold_axes(StepBuilder* step, Terms terms, Runs runs, Fold fold, floa
     is_last = size == node->outputs->size;
     pass.to = is_last ? result : step_scratch(step, size * sizeof(int32_t));
     if (fold == FOLD_PRODUCT) {
-      add_products(step, pass.view, pass.from.buffer, pass.to);
+      product_prepare(step, pass.view, pass.from.buffer, pass.to);
     } else {
       add_pass(step, pass, fold);
     }

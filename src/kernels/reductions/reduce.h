@@ -12,7 +12,7 @@ typedef struct {
 } AxisView;
 
 /* Adds the stage that multiplies float32 values along the middle. */
-void add_products(StepBuilder* step, AxisView view, Buffer from, Buffer to);
+void product_prepare(StepBuilder* step, AxisView view, Buffer from, Buffer to);
 
 static inline Status check_axis(const Operand* x, int32_t axis) {
   WELL_FORMED(axis >= 0 && axis < x->rank);
@@ -28,15 +28,6 @@ static inline AxisView axis_view(const Operand* x, int32_t axis) {
  * exact: a norm divides their distance from it by a deviation that is nearly zero. */
 static inline bool nearly_equals(float mean, float term) {
   return mean != term && fabsf(mean - term) <= 1e-5f * fabsf(term);
-}
-
-/* Combining a vector with these two shuffles in turn reduces it across its lanes. */
-ALWAYS_INLINE v128_t swap_halves(v128_t x) {
-  return wasm_i32x4_shuffle(x, x, 2, 3, 0, 1);
-}
-
-ALWAYS_INLINE v128_t swap_neighbours(v128_t x) {
-  return wasm_i32x4_shuffle(x, x, 1, 0, 3, 2);
 }
 
 ALWAYS_INLINE float sum_of_lanes(v128_t x) {

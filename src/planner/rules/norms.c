@@ -1,6 +1,5 @@
 /* The rule that finds layer norms and RMS norms, from their last product back to their input. A
  * gain and an offset that come after that product are left to become the norm's epilogue. */
-#include <math.h>
 
 #include "ir/fused.h"
 #include "kernels/elementwise/broadcast.h"
