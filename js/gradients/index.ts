@@ -5,6 +5,7 @@
 // engine has read it for its tape. Other backends never see it, whatever the order of imports.
 import {
   engine,
+  env,
   type GradConfig,
   type GradFunc,
   getGradient,
@@ -44,7 +45,7 @@ const opGradients: Record<string, { op: string; depth: number; gradient: Gradien
   Sum: { op: 'softmaxCrossEntropy', depth: 2, gradient: softmaxCrossEntropyGradient },
 };
 
-/** TensorFlow.js registers all its gradients at once, and nobody has a reason to replace this one. */
+/** TensorFlow.js registers all its gradients at once, and this one last. Nobody has a reason to replace it. */
 const witness = 'ZerosLike';
 
 /** What TensorFlow.js registered. Anything that is registered later is the app's own, and stays. */
@@ -55,7 +56,19 @@ function noteStock(): void {
   for (const name of [witness, ...Object.keys(kernelGradients)]) stock.set(name, getGradient(name));
 }
 
+/** They may come after this import, and an app may then replace one at once. */
+function noteStockAsItComes(): void {
+  const registry: Map<string, GradConfig> = env().global._tfGlobals.get('gradRegistry');
+  const set = registry.set.bind(registry);
+  registry.set = (name, config) => {
+    set(name, config);
+    if (name === witness) noteStock();
+    return registry;
+  };
+}
+
 noteStock();
+noteStockAsItComes();
 
 /** Puts back what ours has displaced, if the engine has not read it yet. */
 let withdraw: (() => void) | undefined;
@@ -88,13 +101,11 @@ export function withGradient(config: KernelConfig): KernelConfig {
   if (!ofKernel && !ofOp) return config;
   return {
     ...config,
-    setupFunc: noteStock,
     kernelFunc(call) {
       const result = kernelFunc(call);
       const { gradientDepth, kernelDepth, scopeStack } = engine().state;
       if (gradientDepth === 0) return result;
       withdraw?.();
-      noteStock();
       const [inputs, attrs] = [call.inputs as Record<string, TensorInfo>, call.attrs as never];
       if (kernelDepth === 1) {
         registerOnce(kernelName, ofKernel?.(inputs, attrs));

@@ -72,7 +72,11 @@ test('without the gradients of TensorFlow.js, cpu still has none', async () => {
   assert.deepEqual(await resultsOf('index'), [none, right, none]);
 });
 
-for (const steps of ['layers index override', 'index layers start override']) {
+for (const steps of [
+  'layers index override',
+  'index layers override',
+  'index layers start override',
+]) {
   test(`after ${steps}, the app's own gradient stays`, async () => {
     const mirrored = (await resultsOf(steps)).map(([gradient]) => gradient);
     assert.deepEqual(mirrored, Array(3).fill([7, 7, 7]));
