@@ -1,4 +1,5 @@
 /** What the WebAssembly engine can do. */
+import { inSafari16Point4 } from './host.js';
 
 const splatTwo = [0x43, 0, 0, 0, 0x40, 0xfd, 0x13];
 const relaxedMultiplyAdd = [0xfd, 0x85, 0x02];
@@ -18,7 +19,8 @@ function probe(code: number[]): Uint8Array<ArrayBuffer> {
 }
 
 export function hasSimd(): boolean {
-  return typeof WebAssembly === 'object' && WebAssembly.validate(probe(splatTwo));
+  if (typeof WebAssembly !== 'object' || inSafari16Point4()) return false;
+  return WebAssembly.validate(probe(splatTwo));
 }
 
 /** Runs the instruction, as some engines accept an opcode that they cannot execute. */

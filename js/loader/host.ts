@@ -34,6 +34,10 @@ export function nodeModule<Name extends keyof NodeModules>(name: Name) {
 export const isNodeTooOld = () =>
   globalThis.process?.versions?.node !== undefined && !globalThis.process.getBuiltinModule;
 
+/** Its SIMD is reported to give wrong results. Every browser on iOS 16.4 has its engine. */
+export const inSafari16Point4 = () =>
+  /Version\/16\.4\b.* Safari|OS 16_4/.test(globalThis.navigator?.userAgent);
+
 export const inServiceWorker = () => 'ServiceWorkerGlobalScope' in globalThis;
 
 const inWorkerd = () => 'WebSocketPair' in globalThis;

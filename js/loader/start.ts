@@ -13,7 +13,7 @@ export interface StartOptions {
 }
 
 function chooseSetup({ relaxedSimd, threads }: StartOptions) {
-  if (!hasSimd()) throw new Error('this engine has no WebAssembly SIMD. Update it');
+  if (!hasSimd()) throw new Error('this engine has no working WebAssembly SIMD. Update it');
   return {
     name: (relaxedSimd ?? hasRelaxedSimd()) ? 'relaxed' : 'simd128',
     // A module that came compiled imports a memory that is not shared.

@@ -172,7 +172,25 @@ test('an engine without WebAssembly is told to use cpu', async () => {
   }
   const { result, warnings } = await inFreshNode(scenario, [ours]);
   assert.equal(result, false);
-  assert.match(warnings, /no WebAssembly SIMD\. Update it, or use the 'cpu' backend/);
+  assert.match(warnings, /no working WebAssembly SIMD\. Update it, or use the 'cpu' backend/);
+});
+
+test('Safari 16.4 is told to use cpu, and its successors are not', async () => {
+  async function scenario(tf, ours, userAgent) {
+    Object.defineProperty(globalThis, 'navigator', { value: { userAgent } });
+    await import(ours);
+    return tf.setBackend('wasm');
+  }
+  const mac = (version) => `(Macintosh; Intel Mac OS X 10_15_7) Version/${version} Safari/605.1.15`;
+  const phone = (version) => `(iPhone; CPU iPhone OS ${version} like Mac OS X) CriOS/112.0 Mobile`;
+  for (const [userAgent, starts] of [
+    [mac('16.4'), false],
+    [phone('16_4_1'), false],
+    [mac('16.5'), true],
+    [phone('16_5'), true],
+  ]) {
+    assert.equal((await inFreshNode(scenario, [ours, userAgent])).result, starts, userAgent);
+  }
 });
 
 test('refuses arguments that are of no use', async () => {
