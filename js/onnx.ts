@@ -1,10 +1,13 @@
 // The entry point 'tfjs-backend-xnnpack/onnx': ONNX models on this backend's own tensors.
 import * as tf from '@tensorflow/tfjs-core';
+import { Fn } from './generated/ops.js';
+import { version } from './generated/version.js';
 import { type ExternalData, type FileSource, readModel } from './onnx/file/source.js';
 import { checkFeed, type TensorInfo } from './onnx/graph/signature.js';
 import { finish, finishNow, Model } from './onnx/model.js';
 import type { Tensor, Work } from './onnx/run/values.js';
-import { dtypeOf } from './onnx/types.js';
+import { byteRanges, dtypeOf } from './onnx/types.js';
+import * as ops from './ops/index.js';
 import type { Context } from './tfjs/context.js';
 
 export interface OnnxLoadOptions {
@@ -31,8 +34,14 @@ type Backend = tf.KernelBackend & { readonly context: Context };
 
 const backendName = 'wasm';
 
+const isOurs = (backend?: tf.KernelBackend): backend is Backend =>
+  (backend as Backend | undefined)?.context?.xnnpackVersion === version;
+
 /** Starts the backend if need be, and leaves the choice of the active one as it was. */
 async function startedBackend(): Promise<Backend> {
+  // tfjs-node-xnnpack runs it under another name.
+  const inUse = tf.engine().registry[tf.getBackend()];
+  if (isOurs(inUse)) return inUse;
   if (!tf.findBackendFactory(backendName)) await import('./index.js');
   const active = tf.getBackend();
   if (active !== backendName) {
@@ -40,9 +49,11 @@ async function startedBackend(): Promise<Backend> {
     if (active) await tf.setBackend(active);
   }
   await tf.ready();
-  const backend = tf.findBackend(backendName) as Backend;
-  if (backend?.context?.xnnpackVersion) return backend;
-  throw new Error("the 'wasm' backend is another package's. Import tfjs-backend-xnnpack after it");
+  const backend = tf.findBackend(backendName);
+  if (isOurs(backend)) return backend;
+  throw new Error(
+    `the 'wasm' backend is another package's or version's. Import tfjs-backend-xnnpack ${version} after it`,
+  );
 }
 
 const infoFor = ({ name, type, shape }: TensorInfo): tf.ModelTensorInfo => ({
@@ -68,19 +79,41 @@ function inOrder(inputs: Inputs, infos: readonly TensorInfo[]): tf.Tensor[] {
 }
 
 function onBackend(model: Model, backend: Backend): OnnxModel {
-  const { runtime, store, scheduler } = backend.context;
+  const { context } = backend;
+  const { runtime, store, scheduler } = context;
   const { signature } = model;
 
-  function idOf(tensor: tf.Tensor): number {
-    const entry = store.get(tensor.dataId);
-    // Data from another backend may be stored in a narrower dtype than its tensor has.
-    if (entry.dtype !== tensor.dtype) {
-      return tf.tidy(() => idOf(tf.tensor(tensor.dataSync(), tensor.shape, tensor.dtype)));
+  /** Runs ops as a kernel does. The caller releases the id. */
+  function idOf(compute: () => ops.Operand): number {
+    const mark = context.begin();
+    try {
+      return runtime.retain(store.get(compute().dataId).id);
+    } finally {
+      context.discard(mark);
     }
+  }
+
+  function feedOf(tensor: tf.Tensor, { type }: TensorInfo): Tensor {
+    const entry = store.get(tensor.dataId);
     // `jit` cannot see the model's ops, and a read makes it run the caller plainly.
     store.observer?.read(entry);
     store.lateChecks.verify(entry);
-    return runtime.retain(entry.id);
+    // Pixels, and data from another backend, may be stored in a narrower dtype.
+    const widened = () => ops.apply(context, Fn.copy, [tensor], tensor.dtype);
+    const id = entry.dtype === tensor.dtype ? runtime.retain(entry.id) : idOf(widened);
+    return { id, shape: tensor.shape, type };
+  }
+
+  /** An int32 can hold more than the 8 bits that it stands for. */
+  function countOutside(tensor: tf.Tensor, [least, most]: number[]): number {
+    return idOf(() => {
+      const clamped = ops.clamp(context, tensor, least, most);
+      return ops.sum(
+        context,
+        ops.apply(context, Fn.notEqualInt, [tensor, clamped], 'bool'),
+        undefined,
+      );
+    });
   }
 
   function* run(inputs: Inputs, outputs?: string | string[]): Work<Tensor[]> {
@@ -91,15 +124,26 @@ function onBackend(model: Model, backend: Backend): OnnxModel {
       return names.indexOf(name);
     });
     const feeds: Tensor[] = [];
+    const counts = new Map<TensorInfo, number>();
     try {
       for (const [index, tensor] of inOrder(inputs, signature.inputs).entries()) {
-        feeds.push({ id: idOf(tensor), shape: tensor.shape, type: signature.inputs[index].type });
+        const info = signature.inputs[index];
+        feeds.push(feedOf(tensor, info));
+        const range = byteRanges[info.type];
+        if (range) counts.set(info, countOutside(tensor, range));
+      }
+      for (const [{ name, type }, id] of counts) {
+        yield id;
+        if (runtime.read(id, 0, 1, 'int32')[0] !== 0)
+          throw new Error(`the input '${name}' has values that do not fit ${type}`);
       }
     } catch (error) {
       for (const { id } of feeds) runtime.release(id);
       throw error;
+    } finally {
+      for (const id of counts.values()) runtime.release(id);
     }
-    backend.context.begin();
+    context.begin();
     return yield* model.run(feeds, places);
   }
 

@@ -39,6 +39,12 @@ export const dtypeOf = (type: ElementType) =>
 
 export const int32 = { least: -(2 ** 31), most: 2 ** 31 - 1 } as const;
 
+/** The least and the greatest value of each type that is narrower than the kernels hold it. */
+export const byteRanges: Partial<Record<ElementType, [number, number]>> = {
+  uint8: [0, 255],
+  int8: [-128, 127],
+};
+
 /** A tensor whose values are in JavaScript. Those of an int64 are in an Int32Array. */
 export interface HostTensor {
   readonly type: ElementType;

@@ -1,4 +1,5 @@
 // A model once it has been read: names resolved, functions inlined and attributes parsed.
+import type { ValueInfoProto } from '../file/protobuf.js';
 import type { Operator } from '../operators/operator.js';
 import type { Constant } from '../run/values.js';
 
@@ -7,6 +8,8 @@ export interface Edge {
   readonly name: string;
   producer?: Node;
   constant?: Constant;
+  /** What the file says of it, if it is an output of a graph. */
+  declared?: ValueInfoProto;
 }
 
 export interface Node {

@@ -95,7 +95,9 @@ class Importer {
     const inputs = given.map(({ name }) => define(scope, name));
     const nodes: Node[] = [];
     this.addNodes(proto.node ?? [], scope, nodes);
-    const outputs = (proto.output ?? []).map(({ name }) => resolveOutput(scope, name));
+    const outputs = (proto.output ?? []).map((declared) =>
+      Object.assign(resolveOutput(scope, declared.name), { declared }),
+    );
     const own = new Set([...scope.edges.values(), ...nodes.flatMap((node) => node.outputs)]);
     const read = new Set([...nodes.flatMap(edgesRead), ...outputs]);
     return {

@@ -1,6 +1,8 @@
 import * as ops from '../../ops/index.js';
+import type { Edge } from '../graph/graph.js';
 import type { Stepping } from '../run/stepping.js';
 import type { Value } from '../run/values.js';
+import { dtypeOf, innerType } from '../types.js';
 import { sliceAxis } from './layout.js';
 import {
   graph,
@@ -13,9 +15,18 @@ import {
   typed,
 } from './operator.js';
 
-/** What a loop collected. After no turn at all its shape is unknown, and it is an empty vector. */
-function stacked(g: Stepping, parts: Value[], axis = 0): Result {
-  if (parts.length === 0) return ops.fill(g, [0], 'float32', 0);
+/** After no turn at all, only the file can tell the type and the shape of an output of a body. */
+function noParts(g: Stepping, { declared }: Edge, axis: number): Result {
+  const { elemType, shape: known } = declared?.type?.tensorType ?? {};
+  const type = innerType(elemType) ?? 'float32';
+  const shape = known?.dim?.map(({ value = 0 }) => Math.max(value, 0)) ?? [];
+  shape.splice(known ? ops.axisIndex(axis, shape.length + 1) : 0, 0, 0);
+  return typed(ops.fill(g, shape, dtypeOf(type), 0), type);
+}
+
+/** What a loop collected from one output of its body. */
+function stacked(g: Stepping, parts: Value[], output: Edge, axis = 0): Result {
+  if (parts.length === 0) return noParts(g, output, axis);
   return {
     ...ops.stack(g, parts, axis),
     type: parts[0].type,
@@ -44,7 +55,8 @@ export const controlFlowOperators: Operators = {
         if (index >= turns || !(yield* turn.fetch(given[0]))[0]) return undefined;
         return [typed(turn.integers([index], []), 'int64') as Value, ...given];
       });
-      return [...state.slice(1), ...collected.map((parts) => stacked(g, parts))];
+      const outputs = body.outputs.slice(state.length);
+      return [...state.slice(1), ...collected.map((parts, at) => stacked(g, parts, outputs[at]))];
     },
   }),
   'Scan@9': operator({
@@ -100,7 +112,9 @@ export const controlFlowOperators: Operators = {
       );
       return [
         ...state,
-        ...ordered.map((parts, at) => stacked(g, parts, lists.scan_output_axes?.[at])),
+        ...ordered.map((parts, at) =>
+          stacked(g, parts, body.outputs[state.length + at], lists.scan_output_axes?.[at]),
+        ),
       ];
     },
   }),

@@ -3,7 +3,8 @@ import { Fn } from '../../generated/ops.js';
 import type { Operand } from '../../ops/index.js';
 import * as ops from '../../ops/index.js';
 import type { Lowering, Term } from '../run/lowering.js';
-import { smallValues } from './integers.js';
+import type { Value } from '../run/values.js';
+import { checked, smallValues } from './integers.js';
 import { countAlong, sliceAxis } from './layout.js';
 import { type Operators, oneOf, operator, typed } from './operator.js';
 import { unsqueeze } from './shapes.js';
@@ -84,8 +85,11 @@ function scatter(
   const [places, values] = [flat(rows), ops.reshaped(updates, [count, width])];
   if (count * width === 0) return x;
   if (how === 'none') return ops.reshaped(ops.scatterRows(g, x, places, values, height), x.shape);
-  if (how === 'add')
-    return g.add(x, ops.reshaped(ops.sumSegments(g, values, places, height), x.shape));
+  if (how === 'add') {
+    return checked(g, [x, values] as Value[], (a, b) =>
+      g.add(a, ops.reshaped(ops.sumSegments(g, b, places, height), a.shape)),
+    );
+  }
   // The last write to a cell wins, so the best update goes last.
   const cells = g.add(
     g.multiply(ops.reshaped(places, [count, 1]), width),

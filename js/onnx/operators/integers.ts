@@ -3,7 +3,8 @@ import { Fn } from '../../generated/ops.js';
 import type { Operand } from '../../ops/index.js';
 import * as ops from '../../ops/index.js';
 import { type Lowering, tooWide } from '../run/lowering.js';
-import type { ElementType } from '../types.js';
+import type { Value } from '../run/values.js';
+import { type ElementType, int32 } from '../types.js';
 import type { Inputs } from './operator.js';
 
 /** A float32 this near to 2^31 may have been rounded down from beyond it. */
@@ -23,6 +24,20 @@ export function wrapped(g: Lowering, x: Operand, type: ElementType): Operand {
 
 export function refuseWide(g: Lowering, floats: Operand): void {
   g.refuseIf(g.less(widestFloat, g.float(Fn.abs, floats)), tooWide);
+}
+
+/** The least int32 is the one whose negative does not fit. */
+export function negatable(g: Lowering, x: Value): Value {
+  if (x.type === 'int64') g.refuseIf(g.equal(x, int32.least), tooWide);
+  return x;
+}
+
+/** `base + a / b`, rounded toward zero. */
+export function truncated(g: Lowering, a: Operand, b: Operand, base?: Operand): Operand {
+  const quotient = ops.apply(g, Fn.floorDivideInt, [a, b], 'int32');
+  const floored = base ? g.add(base, quotient) : quotient;
+  const isInexact = ops.cast(g, g.subtract(a, g.multiply(quotient, b)), 'bool');
+  return g.add(floored, g.and(g.less(floored, 0), isInexact));
 }
 
 /** The values of a constant that is as small as a shape, or that is at hand anyway. */

@@ -99,22 +99,16 @@ function pad(
     const at = named.indexOf(axis);
     return at < 0 ? [0, 0] : [pads[at], pads[at + named.length]];
   });
-  const [cuts, pairs] = [-1, 1].map((sign) =>
-    signed.map((pair) => pair.map((n) => Math.max(0, sign * n))),
-  );
-  const kept = input.shape.map((length, axis) => length - cuts[axis][0] - cuts[axis][1]);
-  const x = ops.slice(
-    g,
-    input,
-    cuts.map(([before]) => before),
-    kept,
-  );
   if (mode === 'constant') {
     const known = typeof value === 'number' ? value : g.knownNumber(value);
-    if (known !== undefined) return ops.pad(g, x, pairs, known);
-    const isInside = ops.pad(g, ops.fill(g, x.shape, 'bool', 1), pairs);
-    return g.where(isInside, ops.pad(g, x, pairs), ops.reshaped(value as Operand, []));
+    if (known !== undefined) return ops.pad(g, input, signed, known);
+    const isInside = ops.pad(g, ops.fill(g, input.shape, 'bool', 1), signed);
+    return g.where(isInside, ops.pad(g, input, signed), ops.reshaped(value as Operand, []));
   }
+  const [cuts, pairs] = [Math.min, Math.max].map((side) =>
+    signed.map((pair) => pair.map((n) => side(n, 0))),
+  );
+  const x = ops.pad(g, input, cuts);
   if (mode === 'reflect' && pairs.every((pair, axis) => Math.max(...pair) < x.shape[axis])) {
     return ops.mirrorPad(g, x, pairs, mode);
   }

@@ -5,7 +5,15 @@ import * as ops from '../../ops/index.js';
 import type { Lowering } from '../run/lowering.js';
 import type { Value } from '../run/values.js';
 import { dtypeOf, type ElementType } from '../types.js';
-import { bitwiseAnd, checked, checkedPair, refuseWide, wrapped } from './integers.js';
+import {
+  bitwiseAnd,
+  checked,
+  checkedPair,
+  negatable,
+  refuseWide,
+  truncated,
+  wrapped,
+} from './integers.js';
 import {
   elementType,
   ignored,
@@ -17,8 +25,10 @@ import {
   typed,
 } from './operator.js';
 
-const unary = (float: Fn, int?: Fn) =>
-  operator({ lower: (g, [x]) => wrapped(g, ops.unary(g, x, float, int), x.type) });
+const unary = (float: Fn) => operator({ lower: (g, [x]) => ops.unary(g, x, float) });
+
+const negating = (float: Fn, int: Fn) =>
+  operator({ lower: (g, [x]) => wrapped(g, ops.unary(g, negatable(g, x), float, int), x.type) });
 
 const binary = (lower: (g: Lowering, a: Value, b: Value) => Operand) =>
   operator({ inputs: 2, lower: (g, [a, b]) => lower(g, a, b) });
@@ -48,31 +58,44 @@ const logical = (fn: Fn) => binary((g, a, b) => ops.apply(g, fn, [a, b], 'bool')
 
 const sumOf = (g: Lowering, terms: readonly Operand[]) => terms.reduce((a, b) => g.add(a, b));
 
-/** The remainder that has the sign of the dividend. */
-function truncatedRemainder(g: Lowering, a: Operand, b: Operand): Operand {
-  const [left, right] = [a, b].map((x) => ops.unary(g, x, Fn.abs, Fn.absInt));
-  const remainder = ops.binary(g, left, right, Fn.mod, Fn.modInt);
-  return g.where(g.less(a, 0), ops.unary(g, remainder, Fn.negate, Fn.negateInt), remainder);
+function checkDivisor(g: Lowering, b: Operand): void {
+  if (b.dtype !== 'float32' && !g.knownNumber(b))
+    g.refuseIf(g.equal(b, 0), 'an integer is divided by zero');
+}
+
+/** With `fmod` it has the sign of the dividend, and otherwise that of the divisor. */
+function remainder(g: Lowering, a: Operand, b: Operand, fmod: number): Operand {
+  checkDivisor(g, b);
+  if (!fmod) return ops.binary(g, a, b, Fn.mod, Fn.modInt);
+  if (a.dtype !== 'float32') return g.subtract(a, g.multiply(truncated(g, a, b), b));
+  const magnitude = g.float(Fn.mod, g.float(Fn.abs, a), g.float(Fn.abs, b));
+  return g.where(g.less(a, 0), g.float(Fn.negate, magnitude), magnitude);
 }
 
 function divide(g: Lowering, a: Value, b: Value): Operand {
   if (a.dtype === 'float32') return g.float(Fn.divide, a, b);
-  const [dividend, divisor] = [a, b].map((x) => g.knownNumber(x) ?? 0);
-  if (dividend >= 0 && divisor > 0 && g.knownNumber(a) !== undefined) {
+  const dividesByPositive = (g.knownNumber(b) ?? 0) > 0;
+  if (dividesByPositive && (g.knownNumber(a) ?? -1) >= 0) {
     return ops.apply(g, Fn.floorDivideInt, [a, b], 'int32');
   }
-  if (divisor === 0) g.refuseIf(g.equal(b, 0), 'an integer is divided by zero');
-  const floored = ops.apply(g, Fn.floorDivideInt, [a, b], 'int32');
-  const isInexact = ops.cast(g, g.subtract(a, g.multiply(floored, b)), 'bool');
-  return wrapped(g, g.add(floored, g.and(g.less(floored, 0), isInexact)), a.type);
+  checkDivisor(g, b);
+  return wrapped(g, truncated(g, dividesByPositive ? a : negatable(g, a), b), a.type);
+}
+
+/** A whole exponent gives all the digits, also where it comes as a float. */
+function integerPower(g: Lowering, x: Value, exponent: Value): Operand {
+  if (exponent.dtype !== 'float32') {
+    return checked(g, [x, exponent], (a, b) => ops.binary(g, a, b, Fn.pow, Fn.powInt));
+  }
+  const [rough, whole] = [g.float(Fn.pow, x, exponent), ops.cast(g, exponent, 'int32')];
+  if (x.type === 'int64') refuseWide(g, rough);
+  const isNatural = g.equal(g.float(Fn.abs, whole), exponent);
+  const exact = ops.apply(g, Fn.powInt, [x, whole], 'int32');
+  return wrapped(g, g.where(isNatural, exact, ops.cast(g, rough, 'int32')), x.type);
 }
 
 function power(g: Lowering, x: Value, exponent: Value): Operand {
-  if (x.dtype !== 'float32') {
-    if (exponent.dtype === 'float32')
-      return cast(g, typed(g.float(Fn.pow, x, exponent), 'float32') as Value, x.type);
-    return checked(g, [x, exponent], (a, b) => ops.binary(g, a, b, Fn.pow, Fn.powInt));
-  }
+  if (x.dtype !== 'float32') return integerPower(g, x, exponent);
   const known = g.knownNumber(exponent);
   const base = ops.withRank(x, Math.max(x.shape.length, exponent.shape.length));
   if (known === 1) return base;
@@ -91,8 +114,8 @@ const bitwise = (combine: (g: Lowering, a: Operand, b: Operand, both: Operand) =
   binary((g, a, b) => combine(g, a, b, bitwiseAnd(g, a, b)));
 
 export const mathOperators: Operators = {
-  Abs: unary(Fn.abs, Fn.absInt),
-  Neg: unary(Fn.negate, Fn.negateInt),
+  Abs: negating(Fn.abs, Fn.absInt),
+  Neg: negating(Fn.negate, Fn.negateInt),
   Sign: unary(Fn.sign),
   Floor: unary(Fn.floor),
   Ceil: unary(Fn.ceil),
@@ -122,8 +145,7 @@ export const mathOperators: Operators = {
   Mod: operator({
     inputs: 2,
     attributes: { fmod: oneOf(0, 1) },
-    lower: (g, [a, b], { fmod }) =>
-      fmod ? truncatedRemainder(g, a, b) : ops.binary(g, a, b, Fn.mod, Fn.modInt),
+    lower: (g, [a, b], { fmod }) => remainder(g, a, b, fmod),
   }),
   Min: extreme(Fn.minimum, Fn.minimumInt),
   Max: extreme(Fn.maximum, Fn.maximumInt),

@@ -3,7 +3,7 @@ import type { Axes, Operand } from '../../ops/index.js';
 import * as ops from '../../ops/index.js';
 import type { Lowering } from '../run/lowering.js';
 import type { Value } from '../run/values.js';
-import { checked } from './integers.js';
+import { checked, refuseWide, truncated } from './integers.js';
 import { alongLast, countAlong } from './layout.js';
 import { number, numbers, type Operators, operator, required, typed } from './operator.js';
 import { flatten } from './shapes.js';
@@ -37,12 +37,20 @@ export function logSoftmax(g: Lowering, x: Operand, axis: number): Operand {
   return g.subtract(shifted, g.float(Fn.log, keeping(g, ops.sum, g.float(Fn.exp, shifted), axis)));
 }
 
+/** For integers, float32 gives a guess, from which the differences add up without overflow. */
+function mean(g: Lowering, x: Operand, axes: Axes): Operand {
+  if (x.dtype === 'float32') return ops.mean(g, x, axes);
+  const guess = ops.cast(g, keeping(g, ops.mean, ops.asFloat(g, x), axes), 'int32');
+  const count = g.operand(ops.sizeOf(x.shape) / ops.sizeOf(guess.shape) || 1, 'int32');
+  return truncated(g, keeping(g, ops.sum, g.subtract(x, guess), axes), count, guess);
+}
+
 const reducers: Record<string, Reducer> = {
   Sum: sumOf((_, x) => x),
   L1: sumOf((g, x) => ops.unary(g, x, Fn.abs, Fn.absInt)),
   SumSquare: sumOf((g, x) => ops.unary(g, x, Fn.square, Fn.squareInt)),
   Prod: (g, input, axes) => checked(g, [input], (x) => ops.product(g, x, axes)),
-  Mean: ops.mean,
+  Mean: mean,
   Max: ops.max,
   Min: ops.min,
   L2: (g, x, axes) => g.float(Fn.sqrt, ops.sum(g, g.float(Fn.square, x), axes)),
@@ -60,7 +68,9 @@ const reduction = (reduce: Reducer) =>
       const axes = named.length > 0 || noop_with_empty_axes ? named : undefined;
       const flags = ops.axisFlags(axes, x.shape.length);
       const shape = keepdims ? ops.keptShape(x.shape, axes) : x.shape.filter((_, at) => !flags[at]);
-      return ops.reshaped(ops.cast(g, reduce(g, x, axes), x.dtype), shape);
+      const result = reduce(g, x, axes);
+      if (x.type === 'int64' && result.dtype === 'float32') refuseWide(g, result);
+      return ops.reshaped(ops.cast(g, result, x.dtype), shape);
     },
   });
 

@@ -3,6 +3,8 @@ import { Fn } from '../../generated/ops.js';
 import type { Operand } from '../../ops/index.js';
 import * as ops from '../../ops/index.js';
 import type { Lowering } from '../run/lowering.js';
+import type { Value } from '../run/values.js';
+import { byteRanges } from '../types.js';
 import { allAxes } from './layout.js';
 import { type Attributes, numbers, type Operators, oneOf, operator, required } from './operator.js';
 
@@ -146,7 +148,7 @@ function kernelSettings(axes: Axis[], positions: number[][], { mode, antialias }
     );
 }
 
-function resample(g: Lowering, input: Operand, axes: Axis[], settings: Settings): Operand {
+function resample(g: Lowering, input: Value, axes: Axis[], settings: Settings): Operand {
   const isNearest = settings.mode === 'nearest';
   const exact = axes.map((axis) => g.table(axis.to, (place) => positionOf(place, axis, settings)));
   // Before opset 11, onnxruntime rounds up along an axis that shrinks.
@@ -189,7 +191,10 @@ function resample(g: Lowering, input: Operand, axes: Axis[], settings: Settings)
     const shape = x.shape.map((length, other) => (other === at ? length : 1));
     x = g.where(g.upload(isOutside, shape, 'bool'), settings.extrapolation_value, x);
   }
-  return ops.cast(g, x, input.dtype);
+  if (settings.mode === 'cubic' && input.dtype === 'int32') x = g.float(Fn.round, x);
+  // A cubic curve overshoots.
+  const range = byteRanges[input.type];
+  return ops.cast(g, range ? ops.clamp(g, x, ...range) : x, input.dtype);
 }
 
 interface Wanted {
@@ -200,7 +205,7 @@ interface Wanted {
 
 function resize(
   g: Lowering,
-  x: Operand,
+  x: Value,
   { roi, scales, sizes }: Wanted,
   settings: Settings,
 ): Operand {
@@ -233,7 +238,7 @@ function resize(
 }
 
 /** Before opset 11 there was one way to place the samples. */
-function upsample(g: Lowering, x: Operand, scales: number[], mode: Settings['mode']): Operand {
+function upsample(g: Lowering, x: Value, scales: number[], mode: Settings['mode']): Operand {
   return resize(g, x, { scales }, {
     mode,
     coordinate_transformation_mode: 'asymmetric',

@@ -355,10 +355,74 @@ test('an int64 that does not fit is refused, and never wrapped', async () => {
   }
   for (const op of ['ReduceSum', 'ReduceProd'])
     await assert.rejects(run(op, [int64s([2 ** 30, 2 ** 30])], {}, wide), refusal);
+  for (const op of ['Neg', 'Abs'])
+    await assert.rejects(run(op, [int64s([-(2 ** 31)])], {}, wide), refusal);
+  await assert.rejects(run('Div', [int64s([-(2 ** 31)]), int64s([-1])], {}, wide), refusal);
+  await assert.rejects(run('ReduceL2', [int64s(Array(9).fill(2 ** 30))], {}, wide), refusal);
+  const scattered = [int64s([2 ** 30]), int64s([0]), int64s([2 ** 30])];
+  await assert.rejects(run('ScatterElements', scattered, { reduction: 'add' }, wide), refusal);
   await assertAgrees(...oneNode('Min', [int64s([2 ** 40, 3]), int64s([5, 5])], {}, wide));
   await assertAgrees(
     ...oneNode('Less', [int64s([2 ** 40, -(2 ** 40)]), int64s([5, 5])], {}, { outputs: ['bool'] }),
   );
+});
+
+test('integer arithmetic keeps every digit, and stays within its type', async () => {
+  const tensor = (type, values, dims = [values.length]) =>
+    type === 'int64' ? int64s(values, dims) : { type, dims, data: arrays[type].from(values) };
+  const valuesOf = async (op, inputs, attributes = {}) => {
+    const node = oneNode(op, inputs, attributes, { outputs: [inputs[0].type] });
+    return Array.from(Object.values((await runModel(ours, ...node))[0])[0].data, Number);
+  };
+  for (let turn = 0; turn < 40; turn++) {
+    const type = random.pick(['int32', 'int64']);
+    const draw = (most) => Array.from({ length: 7 }, () => Math.round(random.float(-most, most)));
+    const [a, b] = [draw(2 ** random.int(3, 31) - 1), draw(9).map((n) => n || 1)];
+    const total = a.reduce((sum, n) => sum + n);
+    assert.deepEqual(await valuesOf('ReduceMean', [tensor(type, a)]), [Math.trunc(total / 7) + 0]);
+    const pair = [tensor(type, a), tensor(type, b)];
+    const remainders = a.map((n, at) => (n % b[at]) + 0);
+    assert.deepEqual(await valuesOf('Mod', pair, { fmod: 1 }), remainders);
+  }
+  const powers = [tensor('int32', [3, -7, 10, 2]), tensor('float32', [19, 11, 0.5, -1])];
+  assert.deepEqual(await valuesOf('Pow', powers), [3 ** 19, (-7) ** 11, 3, 0]);
+  const bytes = [tensor('uint8', [200, 1]), int64s([0]), tensor('uint8', [100])];
+  assert.deepEqual(await valuesOf('ScatterElements', bytes, { reduction: 'add' }), [44, 1]);
+  for (const fmod of [0, 1])
+    await assert.rejects(valuesOf('Mod', [int64s([1]), int64s([0])], { fmod }), /divided by zero/);
+
+  const edge = [0, 0, 255, 255];
+  const [bytesOut, floatsOut] = await Promise.all(
+    ['uint8', 'float32'].map((type) =>
+      valuesOf('Resize', [tensor(type, edge), undefined, undefined, int64s([9])], {
+        mode: 'cubic',
+      }),
+    ),
+  );
+  assert.ok(Math.max(...floatsOut) > 256);
+  assert.deepEqual(bytesOut, [...Uint8ClampedArray.from(floatsOut)]);
+});
+
+test('padding may crop past the end of an axis that it then lengthens', async () => {
+  const [outputs] = await runModel(ours, ...oneNode('Pad', [some(2), int64s([-3, 4])]));
+  assert.deepEqual([...Object.values(outputs)[0].data], [0, 0, 0]);
+});
+
+test('a loop without a turn collects nothing, of the declared type', () => {
+  const graph = new OnnxGraph();
+  const count = graph.input([], BigInt64Array);
+  const body = new OnnxGraph({ prefix: 'body' });
+  const [turn, goesOn] = [body.input([], BigInt64Array), body.input([], BoolArray)];
+  const results = [
+    [body.op('Identity', [goesOn]), BoolArray],
+    [body.op('Identity', [turn]), BigInt64Array],
+  ];
+  const turns = graph.op('Loop', [count, graph.constant(BoolArray.of(1), [])], {
+    body: body.asAttribute(...results),
+  });
+  const joined = graph.op('Concat', [turns, graph.integers([2 ** 24 + 1])], { axis: 0 });
+  const inputSets = [0, 2].map((n) => ({ [count]: int64s([n], []) }));
+  return assertAgrees(graph.serialize([joined, BigInt64Array]), inputSets, 0);
 });
 
 test('random operators have their distributions, and a seed repeats a session but not a run', async () => {

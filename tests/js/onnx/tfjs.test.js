@@ -72,6 +72,24 @@ test('under jit, each call still sees its own arguments', async () => {
   }
 });
 
+test('an input of 8 bits takes pixels, and refuses what does not fit', async () => {
+  const graph = new OnnxGraph();
+  const before = tf.memory().tensorBytes;
+  const pixels = graph.input(['rows', 'columns', 3], Uint8Array);
+  const model = await loadOnnxModel(graph.serialize(graph.op('Cast', [pixels], { to: 1 })));
+  tf.tidy(() => {
+    const frame = { data: Uint8Array.of(0, 128, 255, 9), width: 1, height: 1 };
+    assert.deepEqual(model.predict(tf.browser.fromPixels(frame)).arraySync(), [[[0, 128, 255]]]);
+    for (const wrong of [-1, 256])
+      assert.throws(
+        () => model.predict(tf.reshape(at(0, wrong, 0), [1, 1, 3])),
+        /do not fit uint8/,
+      );
+  });
+  model.dispose();
+  assert.equal(tf.memory().tensorBytes, before);
+});
+
 test('another backend may stay the active one', async () => {
   await tf.setBackend('cpu');
   const model = await loadOnnxModel(lookup);

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { cpSync, existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { OnnxGraph } from '../../../common/onnx/graph.js';
 import { checkout, execute, runNode } from '../support/node-process.js';
 import { app, inApp, readmeBlocks, tf } from './app.js';
 
@@ -57,6 +58,16 @@ test("the backend's own gradients serve it under this name", async () => {
       .grad((x) => tf.mirrorPad(x, [[2, 1]], 'reflect'))(tf.ones([3]))
       .arraySync();
   assert.deepEqual((await inApp(scenario)).result, [1, 3, 2]);
+});
+
+test('an ONNX model runs on this backend, and starts no other', async () => {
+  async function scenario(tf, bytes) {
+    const model = await require('tfjs-backend-xnnpack/onnx').loadOnnxModel(Uint8Array.from(bytes));
+    return [model.predict(tf.ones([2])).arraySync(), Object.keys(tf.engine().registry)];
+  }
+  const graph = new OnnxGraph();
+  const bytes = [...graph.serialize(graph.op('Neg', [graph.input([2])]))];
+  assert.deepEqual((await inApp(scenario, [bytes])).result, [[-1, -1], ['tensorflow']]);
 });
 
 test('a model reaches int8', async () => {
