@@ -2,6 +2,7 @@
  * right-hand matrix is a long list of short vectors, one for each key, which is read just once. */
 #include <string.h>
 
+#include "base/memory.h"
 #include "kernels/add_scaled.h"
 #include "kernels/attention/attention.h"
 #include "kernels/gemm/accumulate.h"
@@ -14,10 +15,12 @@ enum {
   MOST_KEYS = 1 << 20,
   TILE = 3, /* Dot products are made for this many rows and this many keys. */
   PIECE_KEYS = 240,
-  /* A cache holds the vectors of all heads for one key together, so this many matrices take turns
-   * after a few keys, and memory is read in order. */
+  /* A cache holds the vectors of all heads for one key together, so this many matrices take turns,
+   * after as many keys as a small level 2 cache holds. */
   MATRICES_IN_TURN = 16,
-  TURN_KEYS = 24
+  TURN_KB = 128,
+  KEY_MULTIPLE = 24,
+  STREAMS = 8
 };
 
 typedef struct {
@@ -123,6 +126,25 @@ static void mix(const Job* job, Turn turn) {
              job->tiles);
 }
 
+/* The loops above jump from key to key, which no processor foresees. So the lines of a turn are
+ * first touched in their order, in several streams, which memory delivers faster than one. */
+static void prefetch(const Job* job, const float* const* right, size_t matrices, size_t key,
+                     size_t keys) {
+  const size_t apart = keys / STREAMS * job->key_stride, length = job->vector_length;
+  for (size_t at = key * job->key_stride, end = at + apart; at < end; at += job->key_stride) {
+    for (size_t i = 0; i < matrices; i++) {
+      NO_UNROLL
+      for (const float *line = right[i] + at, *last = line + length; line < last;
+           line += CACHE_LINE / sizeof *line) {
+        UNROLL
+        for (size_t stream = 0; stream < STREAMS; stream++) {
+          (void)*(const volatile char*)(line + stream * apart);
+        }
+      }
+    }
+  }
+}
+
 static void multiply_piece(const Task* task, size_t piece, size_t first_matrix, size_t matrices) {
   const Job* job = task->args;
   const size_t length = job->vector_length, first_row = first_matrix * job->rows;
@@ -137,10 +159,14 @@ static void multiply_piece(const Task* task, size_t piece, size_t first_matrix, 
     sums += piece * task->node->outputs->size;
     memset(sums + first_row * length, 0, matrices * job->rows * length * sizeof *sums);
   }
-  for (size_t key = first; key < end; key += TURN_KEYS) {
+  const size_t turn_keys =
+      round_up(TURN_KB * 1024 / sizeof(float) / (matrices * length), KEY_MULTIPLE);
+  for (size_t key = first; key < end; key += turn_keys) {
+    const size_t keys = min_size(turn_keys, end - key);
+    prefetch(job, right, matrices, key, keys);
     for (size_t i = 0, row = first_row; i < matrices; i++, row += job->rows) {
       const float* vectors = right[i] + key * job->key_stride;
-      const size_t keys = min_size(TURN_KEYS, end - key), for_keys = row * job->keys + key;
+      const size_t for_keys = row * job->keys + key;
       if (job->scores) {
         score(job, (Turn){left + row * length, vectors, out + for_keys, keys});
       } else {
