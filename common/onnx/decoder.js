@@ -87,8 +87,14 @@ const attentions = {
       const shape = list(batch, keyHeads, heads / keyHeads, total, depth);
       return reshape(graph.op('Expand', [unsqueeze(x, 2), shape]), batch, heads, total, depth);
     };
-    const scaled = (x) => graph.op('Mul', [x, graph.scalar(depth ** -0.25)]);
+    /** PyTorch works out the default scale from the queries' shape. */
+    const scaleFor = (q) => {
+      if (!sizes.derivesScale) return graph.scalar(depth ** -0.25);
+      const length = graph.op('Cast', [lengthOf(split(q), 3)], { to: DataType.FLOAT });
+      return graph.op('Pow', [length, graph.scalar(-0.25)]);
+    };
     return (q, k, v, past) => {
+      const scaled = (x) => graph.op('Mul', [x, scaleFor(q)]);
       const cache = [turn(split(k)), split(v)].map((latest, at) =>
         past ? graph.op('Concat', [past[at], latest], { axis: 2 }) : latest,
       );

@@ -108,7 +108,7 @@ export class Cutter {
     const seen = (edge: Edge, value: Value): Seen => ({
       form: this.formOf(edge, { shape: value.shape, host: g.hostOf(value) }),
       isKnown: g.isConstant(value),
-      isShortList: value.dtype === 'int32' && sizeOf(value.shape) <= longestList,
+      isShortList: sizeOf(value.shape) <= (value.dtype === 'int32' ? longestList : 1),
     });
     const before = this.latest;
     const after = new Map([...g.values].map(([edge, value]) => [edge, seen(edge, value)]));
@@ -142,7 +142,7 @@ export class Cutter {
       const made = new Set(nodes.flatMap(({ outputs }) => outputs).filter(isEdge));
       const given = nodes.flatMap(edgesRead).filter((edge) => !made.has(edge));
       const deciding = decidingEdges(nodes);
-      // Lengths stay known where they can, so that arithmetic on them stays out of the programs.
+      // Lengths and scales stay known where they can, so that arithmetic on them stays out of the programs.
       const isSetting = (edge: Edge) => {
         const { isKnown, isShortList } = after.get(edge) ?? {};
         const isFree = isKnown && isShortList && (kind !== Kind.steady || !changing.has(edge));

@@ -20,6 +20,7 @@ const web = onnxRuntimeWeb();
 const small = { layers: 4, heads: 6, keyHeads: 2, depth: 16, inner: 40, words: 50 };
 const forms = {
   plain: [small, {}],
+  'a derived scale': [{ ...small, derivesScale: true }, {}],
   merged: [small, { isMerged: true }],
   GroupQueryAttention: [small, { attention: 'GroupQueryAttention' }],
   MultiHeadAttention: [{ ...small, keyHeads: 6 }, { attention: 'MultiHeadAttention' }],
