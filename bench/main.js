@@ -38,13 +38,13 @@ const usage = `Usage: npm run bench -- [SUITE] [NAME...] [OPTION...]
        npm run bench -- images [OTHER_CHECKOUT] [NAME...] [OPTION...]
 
 ${Object.entries(suites)
-  .map(([name, purpose]) => `  ${name.padEnd(12)}${purpose}`)
+  .map(([name, purpose]) => `  ${name.padEnd(16)}${purpose}`)
   .join('\n')}
 
   NAME                     keep the rows whose name contains it
   --quick                  fewer and shorter rounds
   --best                   report the fastest run instead of the median, for a noisy machine
-  --threads 1,2            the thread counts of \`against\`, \`jit\`, \`waits\`, \`litert\`, \`onnx\`, \`onnx-files\`, \`generate\` and \`text\`
+  --threads 1,2            the thread counts of \`against\`, \`jit\`, \`waits\`, \`server\`, \`litert\`, \`onnx\`, \`onnx-files\`, \`generate\` and \`text\`
   --engine NAME            keep those of \`engines\`, \`waits\` and \`onnx-files\` whose name contains it (repeatable)
   --on NAME                keep the models and layers of \`paths\` whose name contains it (repeatable)
 

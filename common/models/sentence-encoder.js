@@ -16,7 +16,7 @@ export function loadTokenizer() {
 }
 
 /** The model takes the tokens of a batch as a sparse matrix, with a row for each sentence. */
-export function sentenceInputs(tokenLists) {
+function sentenceInputs(tokenLists) {
   const places = tokenLists.flatMap((tokens, row) => tokens.flatMap((_, column) => [row, column]));
   return {
     indices: tf.tensor2d(places, [places.length / 2, 2], 'int32'),

@@ -12,8 +12,8 @@ export type PerAxis = number | readonly number[];
 export interface Sliding {
   strides: PerAxis;
   dilations?: PerAxis;
-  /** 'same' puts an odd cell of padding after the input, and 'sameLower' before it. */
-  pad: 'valid' | 'same' | 'sameLower' | number | Pairs;
+  /** 'same' puts an odd cell of padding after the input. */
+  pad: 'valid' | 'same' | number | Pairs;
   /** Of the output's size, when the padding is given in numbers. The default truncates. */
   rounding?: 'floor' | 'round' | 'ceil';
 }
@@ -61,10 +61,10 @@ export function slideWindow(image: readonly number[], sizes: PerAxis, sliding: S
     const span = (size - 1) * dilation + 1;
     let out: number;
     let before: number;
-    if (pad === 'same' || pad === 'sameLower') {
+    if (pad === 'same') {
       out = Math.ceil(length / stride);
       const total = Math.max(0, (out - 1) * stride + span - length);
-      before = pad === 'same' ? Math.floor(total / 2) : Math.ceil(total / 2);
+      before = Math.floor(total / 2);
     } else {
       const pair = fixedPadding(sliding, axis);
       before = pair[0];

@@ -23,10 +23,6 @@ export class IndexCheck {
     return this.runtime?.isPending(this.id) ?? false;
   }
 
-  get isSettled(): boolean {
-    return this.runtime === null;
-  }
-
   verify(): void {
     // If memory runs out here, the check stays open for the next read.
     if (this.mustWait) this.runtime?.compute(this.id);
@@ -34,8 +30,7 @@ export class IndexCheck {
     if (this.failure) throw this.failure;
   }
 
-  /** For a check that need not wait. */
-  settle(): void {
+  private settle(): void {
     const { runtime } = this;
     if (runtime === null) return;
     const { op, inputSpecs, outputSpecs, params, kernelName } = this.checked;

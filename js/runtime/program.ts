@@ -34,7 +34,7 @@ export interface ProgramParts {
 export interface Replay {
   /** A tensor for each output, which the caller must release. */
   readonly ids: number[];
-  /** The outputs are wrong unless these pass. The caller must verify, settle or abandon each. */
+  /** The outputs are wrong unless these pass. The caller must verify or abandon each. */
   readonly checks: IndexCheck[];
 }
 

@@ -7,7 +7,7 @@ const sliceMs = 4;
 /** A read's first slice follows the calls of its ops, and shrinks to keep the two within this. */
 const callsAndSliceMs = 10;
 const shortestSliceMs = 1;
-/** Wasm has no clock, so it returns after this much estimated work, about a quarter of a millisecond. */
+/** Wasm returns after this much estimated work, about a quarter of a millisecond. */
 const cyclesPerCall = 1 << 19;
 /** A loop that yields and never reads may be this many turns ahead of its work. */
 const mostTurnsAhead = 3;

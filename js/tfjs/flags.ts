@@ -3,14 +3,14 @@ import { TileWidth } from '../generated/backend.js';
 import { favoursLargeTiles, hasRelaxedSimd, hasSimd } from '../loader/features.js';
 import { canShareMemory } from '../loader/host.js';
 
-export const deferralFlag = 'WASM_DEFERRED_EXECUTION';
+const deferralFlag = 'WASM_DEFERRED_EXECUTION';
 export const largeTilesFlag = 'WASM_LARGE_TILES';
-export const printPlanFlag = 'WASM_PRINT_PLAN';
+const printPlanFlag = 'WASM_PRINT_PLAN';
 export const relaxedFlag = 'WASM_HAS_RELAXED_SIMD_SUPPORT';
 export const simdFlag = 'WASM_HAS_SIMD_SUPPORT';
 export const splitFlag = 'WASM_SPLIT_EVERY_OP';
 export const threadsFlag = 'WASM_HAS_MULTITHREAD_SUPPORT';
-export const wideTilesFlag = 'WASM_WIDE_TILES';
+const wideTilesFlag = 'WASM_WIDE_TILES';
 export const yieldingFlag = 'WASM_YIELDING_READS';
 
 export function registerFlags(environment: Environment): void {

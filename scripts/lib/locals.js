@@ -55,11 +55,7 @@ function usesIn(body) {
 function renumbered(text) {
   const types = new Map([...text.matchAll(declaration)].map(([, name, type]) => [name, type]));
   const head = text.slice(0, text.indexOf('\n') + 1);
-  // A hint of alignment changes no result, and without one all accesses of a type read alike.
-  const body = text
-    .slice(head.length)
-    .replace(declaration, '')
-    .replace(/ align=\d+/g, '');
+  const body = text.slice(head.length).replace(declaration, '');
   const uses = [...usesIn(body)];
   const innermostFirst = uses.toSorted(([, a], [, b]) => b.depth - a.depth || a.place - b.place);
   const declare = (type) =>

@@ -78,7 +78,7 @@ export interface ValueInfoProto {
 }
 
 /** An integer beyond 2^53 is rounded, which is far beyond any that the importer keeps. */
-export function readInteger(reader: BinaryReader): number {
+function readInteger(reader: BinaryReader): number {
   return Number(reader.int64());
 }
 

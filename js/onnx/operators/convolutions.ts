@@ -40,7 +40,7 @@ function inGroups(
     -1,
   );
   if (bias) ops.checkShape('the bias', bias, y.shape.slice(-1));
-  return ops.channelsFirst(g, bias ? g.add(y, bias) : y);
+  return ops.channelsFirst(g, g.add(y, bias));
 }
 
 export function conv(

@@ -7,7 +7,7 @@ import type { Value } from '../run/values.js';
 import { checked, smallValues } from './integers.js';
 import { countAlong, sliceAxis } from './layout.js';
 import { type Operators, oneOf, operator, typed } from './operator.js';
-import { unsqueeze } from './shapes.js';
+import { flat, unsqueeze } from './shapes.js';
 
 /** Counts negative indices from the end, and makes the run fail if one is out of range. */
 export function inRange(g: Lowering, indices: Operand, length: Term): Operand {
@@ -59,8 +59,6 @@ function rowsAt(g: Lowering, shape: number[], indices: Operand) {
   const offsets = g.multiply(inRange(g, indices, g.integers(axes)), g.integers(stridesOf(axes)));
   return { rows: ops.sum(g, offsets, -1), height: ops.sizeOf(axes), rest: shape.slice(depth) };
 }
-
-const flat = (x: Operand) => ops.reshaped(x, [ops.sizeOf(x.shape)]);
 
 export const gatherElements = (g: Lowering, x: Operand, indices: Operand, axis: number) =>
   ops.take(g, flat(x), elementOffsets(g, x.shape, indices, axis));
@@ -173,7 +171,7 @@ export const indexingOperators: Operators = {
           starts,
           cache.shape.map((length, at) => (at ? 1 : length)),
         );
-      const places = firsts ? g.add(firsts, steps) : steps;
+      const places = g.add(steps, firsts);
       const length = g.operand(cache.shape[axis], 'int32');
       const indices =
         mode === 'linear' ? places : ops.apply(g, Fn.modInt, [places, length], 'int32');

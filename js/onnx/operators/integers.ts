@@ -35,7 +35,7 @@ export function negatable(g: Lowering, x: Value): Value {
 /** `base + a / b`, rounded toward zero. */
 export function truncated(g: Lowering, a: Operand, b: Operand, base?: Operand): Operand {
   const quotient = ops.apply(g, Fn.floorDivideInt, [a, b], 'int32');
-  const floored = base ? g.add(base, quotient) : quotient;
+  const floored = g.add(quotient, base);
   const isInexact = ops.cast(g, g.subtract(a, g.multiply(quotient, b)), 'bool');
   return g.add(floored, g.and(g.less(floored, 0), isInexact));
 }

@@ -21,10 +21,8 @@ import {
 } from './operator.js';
 import { scaled } from './products.js';
 
-const plus = (g: Lowering, x: Operand, term?: Operand) => (term ? g.add(x, term) : x);
-
 const biasedGelu = (isApproximate: boolean) =>
-  operator({ lower: (g, [x, bias]) => gelu(g, plus(g, x, bias), isApproximate) });
+  operator({ lower: (g, [x, bias]) => gelu(g, g.add(x, bias), isApproximate) });
 
 /** The fourth output is the sum before the norm. */
 const skipNorm = (centers: boolean) =>
@@ -33,7 +31,7 @@ const skipNorm = (centers: boolean) =>
     attributes: { epsilon: 1e-12 },
     lower(g, [x, skip, gain, ...rest], { epsilon }) {
       const [offset, bias] = centers ? rest : [undefined, rest[0]];
-      const sum = g.add(plus(g, x, bias), skip);
+      const sum = g.add(g.add(x, bias), skip);
       return [...rowNorm(g, sum, gain, offset, { axis: -1, epsilon, centers }), sum];
     },
   });
@@ -114,7 +112,7 @@ export const microsoftOperators: Operators = {
         gather(g, words, ids, 0),
         gather(g, positions, positionIds ?? countAlong(g, length, 1, 2), 0),
       );
-      const sum = plus(g, placed, segments && gather(g, segmentTable, segments, 0));
+      const sum = g.add(placed, segments && gather(g, segmentTable, segments, 0));
       const lengths = mask ? ops.sum(g, g.equal(mask, 1), 1) : ops.fill(g, [batch], 'int32', 0);
       return [
         rowNorm(g, sum, gain, offset, { axis: -1, epsilon, centers: true })[0],
@@ -133,7 +131,7 @@ export const microsoftOperators: Operators = {
       rotary_embedding_dim: ignored,
     },
     lower(g, [x, weights, bias, mask, past, scoreBias], attributes) {
-      const projected = plus(g, ops.matMul(g, x, weights), bias);
+      const projected = g.add(ops.matMul(g, x, weights), bias);
       const [queries, ...latest] = ops
         .split(g, projected, -1, attributes.qkv_hidden_sizes ?? 3)
         .map((part) => splitHeads(g, part, attributes.num_heads));
@@ -152,7 +150,7 @@ export const microsoftOperators: Operators = {
       const width = q.shape[2];
       const biases = bias && ops.split(g, bias, 0, [width, width, -1]);
       const [queries, ...latest] = [q, k, v].map((x, at) =>
-        x.shape.length === 4 ? x : splitHeads(g, plus(g, x, biases?.[at]), attributes.num_heads),
+        x.shape.length === 4 ? x : splitHeads(g, g.add(x, biases?.[at]), attributes.num_heads),
       );
       const cache = latest.map((part, at) => afterPast(g, past[at], part));
       return [maskedAttention(g, [queries, ...cache], mask, scoreBias, attributes), ...cache];

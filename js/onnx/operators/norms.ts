@@ -9,7 +9,7 @@ import { ignored, number, numbers, type Operators, oneOf, operator, required } f
 import { keeping } from './reductions.js';
 
 /** Shapes a value for each channel so that it broadcasts to [batch, channels, spatial...]. */
-export const perChannel = (values: Operand, rank: number) =>
+const perChannel = (values: Operand, rank: number) =>
   ops.reshaped(values, [ops.sizeOf(values.shape), ...Array(Math.max(0, rank - 2)).fill(1)]);
 
 function moments(g: Lowering, x: Operand, axes: Axes) {
@@ -41,7 +41,7 @@ export function rowNorm(
     ops.apply(g, Fn.shift, [variance], 'float32', [floatBits(epsilon)]),
   );
   const scaled = g.multiply(g.multiply(centered, inverse), gain);
-  return [offset ? g.add(scaled, offset) : scaled, mean, inverse];
+  return [g.add(scaled, offset), mean, inverse];
 }
 
 /** The gain and the offset have a value for each channel or, in opset 18, for each group. */

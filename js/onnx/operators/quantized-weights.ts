@@ -114,7 +114,7 @@ export const dynamicMatMul = operator({
       return g.float(Fn.multiply, matMulInteger(g, [a, b, aZero, zero]), g.multiply(aScale, scale));
     };
     const y = scale ? inSteps() : ops.quantizedMatMul(g, x, b, { bits: 8, depth, columns });
-    return bias ? g.add(y, bias) : y;
+    return g.add(y, bias);
   },
 });
 
@@ -180,7 +180,7 @@ const matMulNBits = operator({
       b.dtype === 'float32'
         ? matMul(g, x, b)
         : ops.quantizedMatMul(g, x, b, { bits: 4, depth, columns });
-    return bias ? g.add(y, bias) : y;
+    return g.add(y, bias);
   },
 });
 

@@ -111,7 +111,7 @@ function recur(g: Lowering, inputs: Inputs, attributes: Shared, kind: Kind): Ope
     const own = (y: Operand) => ops.unstack(g, y, 0)[direction];
     const [bias, recurrenceBias] = biases ? ops.split(g, own(biases), 0, 2) : [];
     const recurrence = matrices[directions + direction];
-    const shares = plus(g, ops.matMul(g, x, matrices[direction]), bias);
+    const shares = g.add(ops.matMul(g, x, matrices[direction]), bias);
     const isReversed = direction === 1 || attributes.direction === 'reverse';
     let state = g.table(kind.stateCount, (at) =>
       starts[at] ? own(swapped(starts[at])) : ops.fill(g, [batch, hidden], 'float32', 0),
@@ -157,13 +157,11 @@ function recur(g: Lowering, inputs: Inputs, attributes: Shared, kind: Kind): Ope
   return [all, ...g.table(kind.stateCount, (at) => swapped(joined(at + 1, 0)))];
 }
 
-const plus = (g: Lowering, x: Operand, term?: Operand) => (term ? g.add(x, term) : x);
-
 const recurrent = (
   g: Lowering,
   hidden: Operand,
   { recurrence, recurrenceBias }: Pick<Direction, 'recurrence' | 'recurrenceBias'>,
-) => plus(g, ops.matMul(g, hidden, recurrence), recurrenceBias);
+) => g.add(ops.matMul(g, hidden, recurrence), recurrenceBias);
 
 function gruStep(g: Lowering, way: Direction, resetsAfter: boolean): Step {
   const [gate, candidate] = way.activate;
@@ -200,7 +198,7 @@ function lstmStep(
     // The gates are in the order input, output, forget, and then the candidate.
     const sums = ops.split(g, g.add(recurrent(g, hidden, way), inputs), 1, 4);
     const opened = (at: number, seen: Operand) =>
-      gate(way.clipped(plus(g, sums[at], peeps && g.multiply(peeps[at], seen))));
+      gate(way.clipped(g.add(sums[at], peeps && g.multiply(peeps[at], seen))));
     const input = opened(0, memory);
     const kept = g.multiply(isCoupled ? g.subtract(1, input) : opened(2, memory), memory);
     const next = g.add(kept, g.multiply(input, candidate(way.clipped(sums[3]))));

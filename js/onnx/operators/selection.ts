@@ -7,8 +7,7 @@ import type { Work } from '../run/values.js';
 import { gather } from './indexing.js';
 import { sliceAxis } from './layout.js';
 import { number, type Operators, operator, typed } from './operator.js';
-
-const flat = (x: Operand) => ops.reshaped(x, [ops.sizeOf(x.shape)]);
+import { flat } from './shapes.js';
 
 /** The row-major places of the elements that are not zero. */
 function* placesOf(g: Stepping, x: Operand): Work<Operand> {

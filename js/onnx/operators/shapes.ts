@@ -39,6 +39,8 @@ export function unsqueeze(x: Operand, axes: number[]): Operand {
 }
 
 /** As a matrix whose rows end before `axis`, which may be the rank. */
+export const flat = (x: Operand) => ops.reshaped(x, [ops.sizeOf(x.shape)]);
+
 export function flatten(x: Operand, axis: number): Operand {
   const { shape } = x;
   const first = axis === shape.length ? axis : ops.axisIndex(axis, shape.length);

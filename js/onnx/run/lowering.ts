@@ -214,7 +214,9 @@ export class Lowering extends CacheBuilder {
     );
   }
 
-  add(a: Term, b: Term): Operand {
+  /** `b` may be an optional input that is left out. */
+  add(a: Term, b: Term | undefined): Operand {
+    if (b === undefined) return this.operand(a);
     return ops.binary(this, ...this.pair(a, b), Fn.add, Fn.addInt);
   }
 

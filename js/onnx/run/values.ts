@@ -27,7 +27,7 @@ export interface Tensor extends Typed {
   readonly leadingAxis?: number;
 }
 
-/** While the model loads, its values may still be in the file. With neither, only its shape is left. */
+/** While the model loads, its values may still be in the file. Once weights have replaced it, only its shape is left. */
 export interface Constant extends Tensor {
   id: number;
   host?: ArrayLike<number>;

@@ -1,13 +1,4 @@
-import {
-  Conv2DBackpropFilter,
-  Conv2DBackpropInput,
-  Conv3DBackpropFilterV2,
-  Conv3DBackpropInputV2,
-  DepthwiseConv2dNativeBackpropFilter,
-  DepthwiseConv2dNativeBackpropInput,
-  type KernelConfig,
-  util,
-} from '@tensorflow/tfjs-core';
+import { type KernelConfig, util } from '@tensorflow/tfjs-core';
 import {
   checkRank,
   convFilterGradient,
@@ -65,10 +56,10 @@ function filterGradient(name: string, { kind, rank }: ConvType): KernelConfig {
 }
 
 export const convGradientConfigs: KernelConfig[] = [
-  inputGradient(Conv2DBackpropInput, dense2d),
-  inputGradient(Conv3DBackpropInputV2, dense3d),
-  inputGradient(DepthwiseConv2dNativeBackpropInput, depthwise2d),
-  filterGradient(Conv2DBackpropFilter, dense2d),
-  filterGradient(Conv3DBackpropFilterV2, dense3d),
-  filterGradient(DepthwiseConv2dNativeBackpropFilter, depthwise2d),
+  inputGradient('Conv2DBackpropInput', dense2d),
+  inputGradient('Conv3DBackpropInputV2', dense3d),
+  inputGradient('DepthwiseConv2dNativeBackpropInput', depthwise2d),
+  filterGradient('Conv2DBackpropFilter', dense2d),
+  filterGradient('Conv3DBackpropFilterV2', dense3d),
+  filterGradient('DepthwiseConv2dNativeBackpropFilter', depthwise2d),
 ];

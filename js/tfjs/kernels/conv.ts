@@ -1,13 +1,4 @@
-import {
-  Conv2D,
-  Conv3D,
-  DepthwiseConv2dNative,
-  FusedConv2D,
-  type FusedConv2DAttrs,
-  type FusedConv2DInputs,
-  FusedDepthwiseConv2D,
-  type KernelConfig,
-} from '@tensorflow/tfjs-core';
+import type { FusedConv2DAttrs, FusedConv2DInputs, KernelConfig } from '@tensorflow/tfjs-core';
 import {
   asFloat,
   type ConvKind,
@@ -78,7 +69,7 @@ function fusedConfig(name: string, type: ConvType): KernelConfig {
   );
 }
 
-export const fusedConv2DConfig = fusedConfig(FusedConv2D, dense2d);
+export const fusedConv2DConfig = fusedConfig('FusedConv2D', dense2d);
 
 export const fusedConv2D = fusedConv2DConfig.kernelFunc as unknown as (args: {
   inputs: FusedConv2DInputs;
@@ -87,9 +78,9 @@ export const fusedConv2D = fusedConv2DConfig.kernelFunc as unknown as (args: {
 }) => TensorInfo;
 
 export const convConfigs: KernelConfig[] = [
-  plainConfig(Conv2D, dense2d),
-  plainConfig(Conv3D, dense3d),
-  plainConfig(DepthwiseConv2dNative, depthwise2d),
+  plainConfig('Conv2D', dense2d),
+  plainConfig('Conv3D', dense3d),
+  plainConfig('DepthwiseConv2dNative', depthwise2d),
   fusedConv2DConfig,
-  fusedConfig(FusedDepthwiseConv2D, depthwise2d),
+  fusedConfig('FusedDepthwiseConv2D', depthwise2d),
 ];

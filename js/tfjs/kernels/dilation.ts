@@ -1,11 +1,5 @@
 // Grey-scale dilation is max pooling with a filter added to each window.
-import {
-  Dilation2D,
-  type Dilation2DAttrs,
-  Dilation2DBackpropFilter,
-  Dilation2DBackpropInput,
-  type KernelConfig,
-} from '@tensorflow/tfjs-core';
+import type { Dilation2DAttrs, KernelConfig } from '@tensorflow/tfjs-core';
 import { IndexOrigin } from '../../generated/params.js';
 import {
   argmaxPool,
@@ -48,11 +42,11 @@ function dilate(
 }
 
 export const dilationConfigs: KernelConfig[] = [
-  kernel<Inputs, Dilation2DAttrs>(Dilation2D, (context, inputs, attrs) =>
+  kernel<Inputs, Dilation2DAttrs>('Dilation2D', (context, inputs, attrs) =>
     cast(context, dilate(context, inputs, attrs, IndexOrigin.image).maxima, inputs.x.dtype),
   ),
 
-  kernel<Inputs, Dilation2DAttrs>(Dilation2DBackpropInput, (context, inputs, attrs) => {
+  kernel<Inputs, Dilation2DAttrs>('Dilation2DBackpropInput', (context, inputs, attrs) => {
     const { pooling, indices } = dilate(context, inputs, attrs, IndexOrigin.image);
     checkShape('dy', inputs.dy, pooling.shape);
     return cast(
@@ -62,7 +56,7 @@ export const dilationConfigs: KernelConfig[] = [
     );
   }),
 
-  kernel<Inputs, Dilation2DAttrs>(Dilation2DBackpropFilter, (context, inputs, attrs) => {
+  kernel<Inputs, Dilation2DAttrs>('Dilation2DBackpropFilter', (context, inputs, attrs) => {
     const { pooling, indices } = dilate(context, inputs, attrs, IndexOrigin.filter);
     checkShape('dy', inputs.dy, pooling.shape);
     const [batch, height, ...row] = pooling.shape;

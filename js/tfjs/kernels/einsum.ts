@@ -1,4 +1,4 @@
-import { backend_util, Einsum, type EinsumAttrs, type Tensor } from '@tensorflow/tfjs-core';
+import { backend_util, type EinsumAttrs, type Tensor } from '@tensorflow/tfjs-core';
 import { einsum } from '../../ops/index.js';
 import { kernel, type TensorInfo, VerbatimError } from './kernel.js';
 
@@ -12,7 +12,7 @@ function decode(equation: string, inputCount: number) {
 }
 
 export const einsumConfig = kernel<TensorInfo[], EinsumAttrs>(
-  Einsum,
+  'Einsum',
   (context, tensors, { equation }) => {
     const { allDims, summedDims, idDims } = decode(equation, tensors.length);
     backend_util.checkEinsumDimSizes(allDims.length, idDims, tensors as Tensor[]);

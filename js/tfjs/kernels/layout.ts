@@ -1,35 +1,24 @@
 import {
   backend_util,
-  Concat,
   type ConcatAttrs,
-  DepthToSpace,
   type DepthToSpaceAttrs,
   type DepthToSpaceInputs,
-  FlipLeftRight,
   type FlipLeftRightInputs,
   type KernelConfig,
-  Pack,
   type PackAttrs,
-  Reverse,
   type ReverseAttrs,
   type ReverseInputs,
-  Slice,
   type SliceAttrs,
   type SliceInputs,
-  SplitV,
   type SplitVAttrs,
   type SplitVInputs,
-  StridedSlice,
   type StridedSliceAttrs,
   type StridedSliceInputs,
   slice_util,
-  Tile,
   type TileAttrs,
   type TileInputs,
-  Transpose,
   type TransposeAttrs,
   type TransposeInputs,
-  Unpack,
   type UnpackAttrs,
   type UnpackInputs,
   util,
@@ -78,11 +67,11 @@ function stridedSlice(context: Context, x: TensorInfo, attrs: StridedSliceAttrs)
 }
 
 export const layoutConfigs: KernelConfig[] = [
-  kernel<TransposeInputs, TransposeAttrs>(Transpose, (context, { x }, { perm }) =>
+  kernel<TransposeInputs, TransposeAttrs>('Transpose', (context, { x }, { perm }) =>
     transpose(context, x, perm),
   ),
 
-  kernel<SliceInputs, SliceAttrs>(Slice, (context, { x }, attrs) => {
+  kernel<SliceInputs, SliceAttrs>('Slice', (context, { x }, attrs) => {
     const [begin, size] = slice_util.parseSliceParams(x, attrs.begin, attrs.size);
     slice_util.assertParamsValid(x, begin, size);
     checkCounts('begin', begin, x.shape.length);
@@ -90,31 +79,31 @@ export const layoutConfigs: KernelConfig[] = [
     return slice(context, x, begin, size);
   }),
 
-  kernel<StridedSliceInputs, StridedSliceAttrs>(StridedSlice, (context, { x }, attrs) =>
+  kernel<StridedSliceInputs, StridedSliceAttrs>('StridedSlice', (context, { x }, attrs) =>
     stridedSlice(context, x, attrs),
   ),
 
-  kernel<ReverseInputs, ReverseAttrs>(Reverse, (context, { x }, { dims }) =>
+  kernel<ReverseInputs, ReverseAttrs>('Reverse', (context, { x }, { dims }) =>
     reverse(context, x, dims),
   ),
 
-  kernel<FlipLeftRightInputs>(FlipLeftRight, (context, { image }) => {
+  kernel<FlipLeftRightInputs>('FlipLeftRight', (context, { image }) => {
     checkRank('image', image, 4);
     return reverse(context, image, 2);
   }),
 
-  kernel<TileInputs, TileAttrs>(Tile, (context, { x }, { reps }) => tile(context, x, reps)),
+  kernel<TileInputs, TileAttrs>('Tile', (context, { x }, { reps }) => tile(context, x, reps)),
 
   // Strings are numbered once, and not for each part.
-  kernel<SplitVInputs, SplitVAttrs>(SplitV, (context, { x }, { axis, numOrSizeSplits }) =>
+  kernel<SplitVInputs, SplitVAttrs>('SplitV', (context, { x }, { axis, numOrSizeSplits }) =>
     overStrings(context, [x], ([whole]) => split(context, whole, axis ?? 0, numOrSizeSplits)),
   ),
 
-  kernel<UnpackInputs, UnpackAttrs>(Unpack, (context, { value }, { axis }) =>
+  kernel<UnpackInputs, UnpackAttrs>('Unpack', (context, { value }, { axis }) =>
     overStrings(context, [value], ([whole]) => unstack(context, whole, axis ?? 0)),
   ),
 
-  kernel<TensorInfo[], ConcatAttrs>(Concat, (context, tensors, attrs) => {
+  kernel<TensorInfo[], ConcatAttrs>('Concat', (context, tensors, attrs) => {
     check(tensors.length > 0, () => 'there must be at least one tensor');
     const axis = axisIndex(attrs.axis ?? 0, tensors[0].shape.length);
     backend_util.assertParamsConsistent(
@@ -128,12 +117,12 @@ export const layoutConfigs: KernelConfig[] = [
     return concat(context, parts, axis);
   }),
 
-  kernel<TensorInfo[], PackAttrs>(Pack, (context, tensors, { axis }) => {
+  kernel<TensorInfo[], PackAttrs>('Pack', (context, tensors, { axis }) => {
     for (const { shape } of tensors) util.assertShapesMatch(tensors[0].shape, shape);
     return stack(context, tensors, axis ?? 0);
   }),
 
-  kernel<DepthToSpaceInputs, DepthToSpaceAttrs>(DepthToSpace, (context, { x }, attrs) =>
+  kernel<DepthToSpaceInputs, DepthToSpaceAttrs>('DepthToSpace', (context, { x }, attrs) =>
     depthToSpace(context, x, attrs.blockSize, isChannelsFirst(attrs.dataFormat)),
   ),
 ];

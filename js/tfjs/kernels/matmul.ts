@@ -1,11 +1,9 @@
-import {
-  _FusedMatMul,
-  type _FusedMatMulAttrs,
-  type _FusedMatMulInputs,
-  BatchMatMul,
-  type BatchMatMulAttrs,
-  type BatchMatMulInputs,
-  type KernelConfig,
+import type {
+  _FusedMatMulAttrs,
+  _FusedMatMulInputs,
+  BatchMatMulAttrs,
+  BatchMatMulInputs,
+  KernelConfig,
 } from '@tensorflow/tfjs-core';
 import { matMul, matMulSuitsInt8 } from '../../ops/index.js';
 import { precisionFor } from '../precision.js';
@@ -32,8 +30,8 @@ function multiply(
 }
 
 export const matMulConfigs: KernelConfig[] = [
-  kernel(BatchMatMul, multiply),
-  kernel<_FusedMatMulInputs, _FusedMatMulAttrs>(_FusedMatMul, (context, inputs, attrs) => {
+  kernel('BatchMatMul', multiply),
+  kernel<_FusedMatMulInputs, _FusedMatMulAttrs>('_FusedMatMul', (context, inputs, attrs) => {
     const product = multiply(context, inputs, attrs);
     return biasAndActivate(context, product, inputs, attrs);
   }),

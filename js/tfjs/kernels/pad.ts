@@ -1,9 +1,7 @@
 import {
   type KernelConfig,
-  MirrorPad,
   type MirrorPadAttrs,
   type MirrorPadInputs,
-  PadV2,
   type PadV2Attrs,
   type PadV2Inputs,
   util,
@@ -12,7 +10,7 @@ import { mirrorPad, pad } from '../../ops/index.js';
 import { overStrings } from '../strings.js';
 import { kernel } from './kernel.js';
 
-const padConfig = kernel<PadV2Inputs, PadV2Attrs>(PadV2, (context, { x }, attrs) => {
+const padConfig = kernel<PadV2Inputs, PadV2Attrs>('PadV2', (context, { x }, attrs) => {
   const { paddings, constantValue } = attrs;
   if (x.dtype !== 'string') return pad(context, x, paddings, Number(constantValue ?? 0));
   const filler = context.upload([util.encodeString(`${constantValue || ''}`)], [], 'string');
@@ -23,7 +21,7 @@ const padConfig = kernel<PadV2Inputs, PadV2Attrs>(PadV2, (context, { x }, attrs)
 });
 
 export const mirrorPadConfig = kernel<MirrorPadInputs, MirrorPadAttrs>(
-  MirrorPad,
+  'MirrorPad',
   (context, { x }, { paddings, mode }) => mirrorPad(context, x, paddings, mode),
 );
 

@@ -1,17 +1,8 @@
-import {
-  AvgPool,
-  AvgPool3D,
-  AvgPool3DGrad,
-  AvgPoolGrad,
-  type AvgPoolGradInputs,
-  type KernelConfig,
-  MaxPool,
-  MaxPool3D,
-  MaxPool3DGrad,
-  MaxPoolGrad,
-  MaxPoolWithArgmax,
-  type MaxPoolWithArgmaxAttrs,
-  type UnaryInputs,
+import type {
+  AvgPoolGradInputs,
+  KernelConfig,
+  MaxPoolWithArgmaxAttrs,
+  UnaryInputs,
 } from '@tensorflow/tfjs-core';
 import { IndexOrigin } from '../../generated/params.js';
 import * as ops from '../../ops/index.js';
@@ -80,7 +71,7 @@ function maxPoolGradient(name: string, rank: number): KernelConfig {
 }
 
 export const maxPoolWithArgmaxConfig = kernel<UnaryInputs, MaxPoolWithArgmaxAttrs>(
-  MaxPoolWithArgmax,
+  'MaxPoolWithArgmax',
   (context, { x }, attrs) => {
     const origin = attrs.includeBatchInIndex ? IndexOrigin.batch : IndexOrigin.image;
     const pooling = poolingOf(x, 4, attrs);
@@ -90,13 +81,13 @@ export const maxPoolWithArgmaxConfig = kernel<UnaryInputs, MaxPoolWithArgmaxAttr
 );
 
 export const poolConfigs: KernelConfig[] = [
-  pool(MaxPool, 4, maxPool),
-  pool(MaxPool3D, 5, maxPool),
-  pool(AvgPool, 4, avgPool),
-  pool(AvgPool3D, 5, avgPool),
-  maxPoolGradient(MaxPoolGrad, 4),
-  maxPoolGradient(MaxPool3DGrad, 5),
-  avgPoolGradient(AvgPoolGrad, 4),
-  avgPoolGradient(AvgPool3DGrad, 5),
+  pool('MaxPool', 4, maxPool),
+  pool('MaxPool3D', 5, maxPool),
+  pool('AvgPool', 4, avgPool),
+  pool('AvgPool3D', 5, avgPool),
+  maxPoolGradient('MaxPoolGrad', 4),
+  maxPoolGradient('MaxPool3DGrad', 5),
+  avgPoolGradient('AvgPoolGrad', 4),
+  avgPoolGradient('AvgPool3DGrad', 5),
   maxPoolWithArgmaxConfig,
 ];

@@ -1,24 +1,12 @@
-import {
-  All,
-  Any,
-  ArgMax,
-  type ArgMaxAttrs,
-  ArgMin,
-  Cumprod,
-  Cumsum,
-  type CumsumAttrs,
-  type KernelConfig,
-  Max,
-  type MaxAttrs,
-  Mean,
-  Min,
-  Prod,
-  Softmax,
-  type SoftmaxAttrs,
-  type SoftmaxInputs,
-  Sum,
-  type SumAttrs,
-  type UnaryInputs,
+import type {
+  ArgMaxAttrs,
+  CumsumAttrs,
+  KernelConfig,
+  MaxAttrs,
+  SoftmaxAttrs,
+  SoftmaxInputs,
+  SumAttrs,
+  UnaryInputs,
 } from '@tensorflow/tfjs-core';
 import * as ops from '../../ops/index.js';
 import {
@@ -62,19 +50,19 @@ function scan(name: string, multiplies: boolean): KernelConfig {
 }
 
 export const reduceConfigs: KernelConfig[] = [
-  reduction(Sum, sum),
-  reduction(Mean, mean),
-  reduction(Prod, product),
-  reduction(Max, max),
-  reduction(Min, min),
-  reduction(All, all),
-  reduction(Any, any),
-  argReduction(ArgMax, false),
-  argReduction(ArgMin, true),
-  scan(Cumsum, false),
-  scan(Cumprod, true),
+  reduction('Sum', sum),
+  reduction('Mean', mean),
+  reduction('Prod', product),
+  reduction('Max', max),
+  reduction('Min', min),
+  reduction('All', all),
+  reduction('Any', any),
+  argReduction('ArgMax', false),
+  argReduction('ArgMin', true),
+  scan('Cumsum', false),
+  scan('Cumprod', true),
 
-  kernel<SoftmaxInputs, SoftmaxAttrs>(Softmax, (context, { logits }, { dim = -1 }) => {
+  kernel<SoftmaxInputs, SoftmaxAttrs>('Softmax', (context, { logits }, { dim = -1 }) => {
     const rank = logits.shape.length;
     check(axisIndex(dim, rank) === rank - 1, () => `dim must be the last axis, but is ${dim}`);
     return softmax(context, logits);

@@ -1,12 +1,8 @@
-import {
-  type KernelConfig,
-  ResizeBilinear,
-  type ResizeBilinearAttrs,
-  ResizeBilinearGrad,
-  type ResizeBilinearGradInputs,
-  type ResizeBilinearInputs,
-  ResizeNearestNeighbor,
-  ResizeNearestNeighborGrad,
+import type {
+  KernelConfig,
+  ResizeBilinearAttrs,
+  ResizeBilinearGradInputs,
+  ResizeBilinearInputs,
 } from '@tensorflow/tfjs-core';
 import * as ops from '../../ops/index.js';
 import { kernel } from './kernel.js';
@@ -28,8 +24,8 @@ function resizeGradient(name: string, isBilinear: boolean): KernelConfig {
 }
 
 export const resizeConfigs: KernelConfig[] = [
-  resize(ResizeBilinear, true),
-  resize(ResizeNearestNeighbor, false),
-  resizeGradient(ResizeBilinearGrad, true),
-  resizeGradient(ResizeNearestNeighborGrad, false),
+  resize('ResizeBilinear', true),
+  resize('ResizeNearestNeighbor', false),
+  resizeGradient('ResizeBilinearGrad', true),
+  resizeGradient('ResizeNearestNeighborGrad', false),
 ];

@@ -1,23 +1,21 @@
-import {
-  BatchToSpaceND,
-  type BatchToSpaceNDAttrs,
-  type BatchToSpaceNDInputs,
-  type KernelConfig,
-  SpaceToBatchND,
-  type SpaceToBatchNDAttrs,
-  type SpaceToBatchNDInputs,
+import type {
+  BatchToSpaceNDAttrs,
+  BatchToSpaceNDInputs,
+  KernelConfig,
+  SpaceToBatchNDAttrs,
+  SpaceToBatchNDInputs,
 } from '@tensorflow/tfjs-core';
 import { batchToSpace, spaceToBatch } from '../../ops/index.js';
 import type { BackendWasm } from '../backend.js';
 import { kernel, type TensorInfo } from './kernel.js';
 
 const spaceToBatchNDConfig = kernel<SpaceToBatchNDInputs, SpaceToBatchNDAttrs>(
-  SpaceToBatchND,
+  'SpaceToBatchND',
   (context, { x }, { blockShape, paddings }) => spaceToBatch(context, x, blockShape, paddings),
 );
 
 export const batchToSpaceNDConfig = kernel<BatchToSpaceNDInputs, BatchToSpaceNDAttrs>(
-  BatchToSpaceND,
+  'BatchToSpaceND',
   (context, { x }, { blockShape, crops }) => batchToSpace(context, x, blockShape, crops),
 );
 

@@ -70,20 +70,18 @@ const cases = {
       },
     };
   },
-  'pools over a sequence, with the odd cell of padding first'(random) {
+  'pools over a sequence'(random) {
     const size = random.int(2, 4);
     const strides = random.int(1, size);
-    const mirrored = (pool, x) => {
-      const image = tf.expandDims(tf.reverse(x, 1), 1);
-      return tf.reverse(tf.squeeze(pool(image, [1, size], [1, strides], 'same'), [1]), 1);
-    };
+    const asImage = (pool, x) =>
+      tf.squeeze(pool(tf.expandDims(x, 1), [1, size], [1, strides], 'same'), [1]);
     return {
       inputs: [random.shape(3, 1, 9)],
       lower(builder, x) {
-        const geometry = ops.slideWindow(x.shape, size, { strides, pad: 'sameLower' });
+        const geometry = ops.slideWindow(x.shape, size, { strides, pad: 'same' });
         return [ops.maxPool(builder, x, geometry), ops.avgPool(builder, x, geometry)];
       },
-      expect: (x) => [mirrored(tf.maxPool, x), mirrored(tf.avgPool, x)],
+      expect: (x) => [asImage(tf.maxPool, x), asImage(tf.avgPool, x)],
     };
   },
   'outputs that are an input, a constant, or one result twice'(random) {
