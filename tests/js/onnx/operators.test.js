@@ -4,39 +4,17 @@ import { after, test } from 'node:test';
 import { BoolArray, encodeModel, float, OnnxGraph } from '../../../common/onnx/graph.js';
 import { heapTensorBytes, ours, runModel } from '../../../common/onnx/runtimes.js';
 import { Random } from '../support/random.js';
-import { assertAgrees, flag, floats, int64s, weights } from './oracle.js';
+import { assertAgrees, flag, floats, int64s, oneNode, weights } from './oracle.js';
 
 after(async () => assert.equal(await heapTensorBytes(), 0));
 
 const random = new Random(1);
-const arrays = {
-  float32: Float32Array,
-  int32: Int32Array,
-  int64: BigInt64Array,
-  bool: BoolArray,
-  int8: Int8Array,
-  uint8: Uint8Array,
-};
 const ints = (dims, draw) => ({
   type: 'int32',
   dims,
   data: Int32Array.from({ length: dims.reduce((a, b) => a * b, 1) }, (_, i) => draw(i)),
 });
 const some = (...dims) => floats(random, dims);
-
-/** A model of one node, with each of the tensors as an input. An undefined output type leaves that output out. */
-function oneNode(op, tensors, attributes, { outputs = ['float32'], opset } = {}) {
-  const graph = new OnnxGraph({ opset });
-  const names = tensors.map((tensor) => tensor && graph.input(tensor.dims, arrays[tensor.type]));
-  const results = graph.opWithOutputs(outputs.length, op, names, attributes);
-  const model = graph.serialize(
-    ...results.flatMap((name, at) => (outputs[at] ? [[name, arrays[outputs[at]]]] : [])),
-  );
-  return [
-    model,
-    [Object.fromEntries(names.flatMap((name, at) => (name ? [[name, tensors[at]]] : [])))],
-  ];
-}
 
 const two = { outputs: ['float32', 'float32'] };
 const padding = ints([2, 7], (i) => Number(i % 7 < (i < 7 ? 7 : 4)));
@@ -337,70 +315,6 @@ test('float16 weights are widened exactly', async () => {
   );
   model.graph.initializer[0].dataType = 10;
   await assertAgrees(encodeModel(model), [{}], 0);
-});
-
-test('an int64 that does not fit is refused, and never wrapped', async () => {
-  const run = (op, ...args) => runModel(ours, ...oneNode(op, ...args));
-  const wide = { outputs: ['int64'] };
-  const refusal = /does not fit 32 bits/;
-  await assert.rejects(run('Identity', [int64s([1, 2 ** 32 + 1])], {}, wide), refusal);
-  await assert.rejects(run('Cast', [int64s([2 ** 40])], { to: 1 }), refusal);
-  await assert.rejects(
-    run('Cast', [{ ...some(1), data: Float32Array.of(3e9) }], { to: 7 }, wide),
-    refusal,
-  );
-  await assert.rejects(run('Div', [int64s([2 ** 40]), int64s([2 ** 20])], {}, wide), refusal);
-  for (const op of ['Add', 'Mul', 'Pow', 'MatMul']) {
-    await assert.rejects(run(op, [int64s([2 ** 30]), int64s([2 ** 30])], {}, wide), refusal);
-  }
-  for (const op of ['ReduceSum', 'ReduceProd'])
-    await assert.rejects(run(op, [int64s([2 ** 30, 2 ** 30])], {}, wide), refusal);
-  for (const op of ['Neg', 'Abs'])
-    await assert.rejects(run(op, [int64s([-(2 ** 31)])], {}, wide), refusal);
-  await assert.rejects(run('Div', [int64s([-(2 ** 31)]), int64s([-1])], {}, wide), refusal);
-  await assert.rejects(run('ReduceL2', [int64s(Array(9).fill(2 ** 30))], {}, wide), refusal);
-  const scattered = [int64s([2 ** 30]), int64s([0]), int64s([2 ** 30])];
-  await assert.rejects(run('ScatterElements', scattered, { reduction: 'add' }, wide), refusal);
-  await assertAgrees(...oneNode('Min', [int64s([2 ** 40, 3]), int64s([5, 5])], {}, wide));
-  await assertAgrees(
-    ...oneNode('Less', [int64s([2 ** 40, -(2 ** 40)]), int64s([5, 5])], {}, { outputs: ['bool'] }),
-  );
-});
-
-test('integer arithmetic keeps every digit, and stays within its type', async () => {
-  const tensor = (type, values, dims = [values.length]) =>
-    type === 'int64' ? int64s(values, dims) : { type, dims, data: arrays[type].from(values) };
-  const valuesOf = async (op, inputs, attributes = {}) => {
-    const node = oneNode(op, inputs, attributes, { outputs: [inputs[0].type] });
-    return Array.from(Object.values((await runModel(ours, ...node))[0])[0].data, Number);
-  };
-  for (let turn = 0; turn < 40; turn++) {
-    const type = random.pick(['int32', 'int64']);
-    const draw = (most) => Array.from({ length: 7 }, () => Math.round(random.float(-most, most)));
-    const [a, b] = [draw(2 ** random.int(3, 31) - 1), draw(9).map((n) => n || 1)];
-    const total = a.reduce((sum, n) => sum + n);
-    assert.deepEqual(await valuesOf('ReduceMean', [tensor(type, a)]), [Math.trunc(total / 7) + 0]);
-    const pair = [tensor(type, a), tensor(type, b)];
-    const remainders = a.map((n, at) => (n % b[at]) + 0);
-    assert.deepEqual(await valuesOf('Mod', pair, { fmod: 1 }), remainders);
-  }
-  const powers = [tensor('int32', [3, -7, 10, 2]), tensor('float32', [19, 11, 0.5, -1])];
-  assert.deepEqual(await valuesOf('Pow', powers), [3 ** 19, (-7) ** 11, 3, 0]);
-  const bytes = [tensor('uint8', [200, 1]), int64s([0]), tensor('uint8', [100])];
-  assert.deepEqual(await valuesOf('ScatterElements', bytes, { reduction: 'add' }), [44, 1]);
-  for (const fmod of [0, 1])
-    await assert.rejects(valuesOf('Mod', [int64s([1]), int64s([0])], { fmod }), /divided by zero/);
-
-  const edge = [0, 0, 255, 255];
-  const [bytesOut, floatsOut] = await Promise.all(
-    ['uint8', 'float32'].map((type) =>
-      valuesOf('Resize', [tensor(type, edge), undefined, undefined, int64s([9])], {
-        mode: 'cubic',
-      }),
-    ),
-  );
-  assert.ok(Math.max(...floatsOut) > 256);
-  assert.deepEqual(bytesOut, [...Uint8ClampedArray.from(floatsOut)]);
 });
 
 test('padding may crop past the end of an axis that it then lengthens', async () => {

@@ -1,4 +1,4 @@
-import { BoolArray } from '../../../common/onnx/graph.js';
+import { BoolArray, OnnxGraph } from '../../../common/onnx/graph.js';
 import { onnxRuntimeWeb, ours, runModel } from '../../../common/onnx/runtimes.js';
 import { assertOutputsAgree } from '../../../common/onnx/tensors.js';
 import { sizeOf } from '../support/random.js';
@@ -36,3 +36,26 @@ export const flag = (value) => ({ type: 'bool', dims: [], data: BoolArray.of(Num
 /** Seeded weights of a graph. */
 export const weights = (graph, random, shape, low, high) =>
   graph.constant(floats(random, shape, low, high).data, shape);
+
+export const arrays = {
+  float32: Float32Array,
+  int32: Int32Array,
+  int64: BigInt64Array,
+  bool: BoolArray,
+  int8: Int8Array,
+  uint8: Uint8Array,
+};
+
+/** A model of one node, with each of the tensors as an input. An undefined output type leaves that output out. */
+export function oneNode(op, tensors, attributes, { outputs = ['float32'], opset } = {}) {
+  const graph = new OnnxGraph({ opset });
+  const names = tensors.map((tensor) => tensor && graph.input(tensor.dims, arrays[tensor.type]));
+  const results = graph.opWithOutputs(outputs.length, op, names, attributes);
+  const model = graph.serialize(
+    ...results.flatMap((name, at) => (outputs[at] ? [[name, arrays[outputs[at]]]] : [])),
+  );
+  return [
+    model,
+    [Object.fromEntries(names.flatMap((name, at) => (name ? [[name, tensors[at]]] : [])))],
+  ];
+}
