@@ -73,7 +73,7 @@ static TfxStatus replay_record(Replay* replay, const Event* event) {
 static TfxStatus replay_program(Replay* replay, const Event* event) {
   const int32_t* words = event->words;
   const TfxId id = replay->tensors[*words++].id;
-  const Program* program = tfx_tensor_data(id);
+  const RecordedProgram* program = tfx_tensor_data(id);
   TfxId* ids = malloc(program->value_count * sizeof *ids);
   for (size_t i = 0; i < program->input_count; i++) ids[i] = replay->tensors[*words++].id;
   const TfxStatus status = tfx_replay(id, ids);
