@@ -1,14 +1,13 @@
 // The published weights of SmolLM2, for the decoders of common/onnx/decoder.js.
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { hubFolder } from '../../../common/onnx/files.js';
+import { pathOf } from '../../../common/onnx/files.js';
 
 export const smolLmRepository = 'HuggingFaceTB/SmolLM2-135M-Instruct';
 
 /** They are stored as bfloat16, and the last layer is the table of embeddings. */
 export async function smolLmWeights() {
-  const fileName = 'model.safetensors';
-  const file = readFileSync(join(await hubFolder(smolLmRepository, [fileName]), fileName));
+  const path = await pathOf({ repository: smolLmRepository, path: 'model.safetensors' });
+  const file = readFileSync(path);
   const start = 8 + file.readUInt32LE(0);
   const header = JSON.parse(file.toString('utf8', 8, start));
   return (name, [rows, columns = 1]) => {

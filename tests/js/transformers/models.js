@@ -1,10 +1,10 @@
 // Folders of real weights as transformers.js loads them, and inputs for them.
-import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fromBinary } from '@bufbuild/protobuf';
 import { ModelProtoSchema } from 'onnx-buf';
 import { decoderModel, smolLm } from '../../../common/onnx/decoder.js';
-import { hubFiles, hubFolder, packagedFiles, pathOf } from '../../../common/onnx/files.js';
+import { copyHubFiles, hubFiles, packagedFiles, pathOf } from '../../../common/onnx/files.js';
 import { encodeModel } from '../../../common/onnx/graph.js';
 import { inputsFor } from '../../../common/onnx/tensors.js';
 import { int64s, onOracle } from '../onnx/oracle.js';
@@ -30,8 +30,7 @@ function writeModel(folder, model, inputs, outputs) {
 
 /** The hub has it only as safetensors. It is written here as onnxruntime's builder would write it. */
 async function writeSmolLm(folder) {
-  const source = await hubFolder(smolLmRepository, textFiles);
-  for (const file of textFiles) cpSync(join(source, file), join(folder, file));
+  await copyHubFiles(smolLmRepository, textFiles, folder);
   const weights = await smolLmWeights();
   const cache = (prefix) =>
     Array.from(
@@ -62,18 +61,18 @@ async function writeClassifier(folder) {
     writeFileSync(join(folder, `${name}.json`), JSON.stringify(fields));
 }
 
-export const miniLmFolder = () =>
-  hubFolder('Xenova/all-MiniLM-L6-v2', [...textFiles, ...inBothPrecisions('model')]);
+export const writeMiniLm = (folder) =>
+  copyHubFiles('Xenova/all-MiniLM-L6-v2', [...textFiles, ...inBothPrecisions('model')], folder);
 
 export async function writeModels(folder) {
-  const whisper = await hubFolder('Xenova/whisper-tiny', [
+  const whisperFiles = [
     ...textFiles,
     'generation_config.json',
     'preprocessor_config.json',
     ...['encoder_model', 'decoder_model_merged'].flatMap(inBothPrecisions),
-  ]);
-  cpSync(whisper, join(folder, 'whisper'), { recursive: true });
-  cpSync(await miniLmFolder(), join(folder, 'minilm'), { recursive: true });
+  ];
+  await copyHubFiles('Xenova/whisper-tiny', whisperFiles, join(folder, 'whisper'));
+  await writeMiniLm(join(folder, 'minilm'));
   await writeSmolLm(join(folder, 'smollm'));
   await writeClassifier(join(folder, 'direction'));
 }

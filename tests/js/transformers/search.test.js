@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { sentences } from '../../../common/models/sentences.js';
 import { checkout } from '../support/node-process.js';
-import { miniLmFolder } from './models.js';
+import { writeMiniLm } from './models.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'search-'));
 after(() => rmSync(folder, { recursive: true }));
@@ -34,9 +34,11 @@ test("a search of a file from Windows gives the editor's line numbers, with a ba
     join(folder, 'my notes.txt'),
     `\ufeff${[...sentences, ...others, ...filler].join('\r\n\r\n')}\r\n`,
   );
+  const model = join(folder, 'minilm');
+  await writeMiniLm(model);
   const onTerminal = ['--import', 'data:text/javascript,process.stderr.isTTY=true'];
   const { stdout, stderr, status } = search(
-    ['--model', await miniLmFolder(), 'my notes.txt', 'a', 'scared pet'],
+    ['--model', model, 'my notes.txt', 'a', 'scared pet'],
     onTerminal,
   );
   assert.equal(status, 0, stderr);
